@@ -1,0 +1,3 @@
+from scatterbench.cli.main import main
+
+main(prog_name="scatterbench")

@@ -1,0 +1,127 @@
+"""The cache: one folder for each finished piece of work, found by a key over its inputs."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from scatterbench.files import digest, file_digest, write_text
+
+FORMAT = 1
+MANIFEST = "entry.json"
+UNFINISHED = ".unfinished"
+
+Facts = Mapping[str, Any]
+
+
+def cache_root() -> Path:
+    """`$SCATTERBENCH_CACHE`, or the user's cache folder."""
+    chosen = os.environ.get("SCATTERBENCH_CACHE") or platformdirs.user_cache_dir("scatterbench")
+    return Path(chosen).expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A finished piece of work: its files, and the facts that its builder returned."""
+
+    path: Path
+    label: str
+    created: float
+    facts: Facts
+    hashes: Mapping[str, str]
+
+    @property
+    def digest(self) -> str:
+        """Covers the files' content, so that later stages follow what was really made."""
+        return digest(dict(self.hashes))
+
+
+def read_entry(path: Path) -> Entry | None:
+    """The entry in a folder, or None if it is absent or damaged."""
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        files = manifest["files"]
+        intact = manifest["format"] == FORMAT and all(
+            _stamp(path / name) == file["stamp"] or file_digest(path / name) == file["sha256"]
+            for name, file in files.items()
+        )
+        hashes = {name: file["sha256"] for name, file in files.items()}
+        entry = Entry(path, manifest["label"], manifest["created"], manifest["facts"], hashes)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return entry if intact else None
+
+
+def obtain(
+    path: Path,
+    label: str,
+    build: Callable[[Path], Facts],
+    usable: Callable[[Entry], bool] = lambda entry: True,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Entry:
+    """The entry at `path`, built first if need be. Of several processes, only one builds it.
+
+    `build` fills a folder. What an interrupted build left there is still there for the next,
+    which is how checkpoints survive; names that start with a dot are dropped at the end.
+    """
+    if (entry := read_entry(path)) and usable(entry):
+        return entry
+    with locked(path, while_waiting):
+        if (entry := read_entry(path)) and usable(entry):
+            return entry
+        folder = path.with_suffix(UNFINISHED)
+        folder.mkdir(exist_ok=True)
+        _seal(folder, label, build(folder))
+        shutil.rmtree(path, ignore_errors=True)
+        folder.rename(path)
+        for scratch in path.glob(".*"):
+            scratch.unlink()
+        if (entry := read_entry(path)) is None:
+            raise OSError(f"{path} was damaged while it was being written")
+        return entry
+
+
+def locked(path: Path, while_waiting: Callable[[], None]) -> Any:
+    """A context that holds the lock beside `path`. The system frees a killed holder's lock."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"))
+    while True:
+        try:
+            return lock.acquire(timeout=0.2)
+        except Timeout:
+            while_waiting()
+
+
+def _seal(folder: Path, label: str, facts: Facts) -> None:
+    files = {
+        file.relative_to(folder).as_posix(): {"stamp": _stamp(file), "sha256": file_digest(file)}
+        for file in _kept_files(folder)
+    }
+    manifest = {
+        "format": FORMAT,
+        "label": label,
+        "created": time.time(),
+        "facts": facts,
+        "files": files,
+    }
+    write_text(folder / MANIFEST, json.dumps(manifest))
+
+
+def _kept_files(folder: Path) -> Iterator[Path]:
+    for file in sorted(folder.rglob("*")):
+        if file.is_file() and not file.name.startswith(".") and file != folder / MANIFEST:
+            yield file
+
+
+def _stamp(file: Path) -> list[int]:
+    # An untouched file need not be hashed again.
+    status = file.stat()
+    return [status.st_size, status.st_mtime_ns]

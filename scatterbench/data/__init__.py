@@ -1,0 +1,1 @@
+"""Paired data: the type, its storage, and readers for users' files."""

@@ -1,0 +1,125 @@
+"""Speckle frames with their targets, and how one split is kept on disk."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scatterbench.errors import InputError
+from scatterbench.files import digest, file_digest, write_text
+
+FORMAT = 1
+STORED_TYPES = (np.uint8, np.uint16, np.float32)
+SPECKLE_FILE, TARGET_FILE, LABELS_FILE = "speckle.npy", "target.npy", "labels.json"
+
+Frames = NDArray[Any]
+Labels = Mapping[str, NDArray[Any]]
+
+
+def as_float(frames: Frames) -> NDArray[np.float32]:
+    """A float32 copy of stored frames: integers scale by their type's range, floats stay."""
+    if frames.dtype.kind == "u":
+        return np.divide(frames, np.iinfo(frames.dtype).max, dtype=np.float32)
+    return np.array(frames, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One split: N×H×W `speckle` and N×h×w `target`, each uint8, uint16 or float32.
+
+    `labels` hold one number or string for each frame. `object` says what was imaged; frames that
+    share one are not independent, and by default each frame has its own. `sequence` makes
+    consecutive frames with one value a sequence in time. Reports can slice by any other label,
+    such as `category`, `condition` or `optical_depth`.
+    """
+
+    speckle: Frames
+    target: Frames
+    labels: Labels = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        count = len(self.speckle)
+        for name, frames in (("speckle", self.speckle), ("target", self.target)):
+            if frames.ndim != 3 or frames.dtype not in STORED_TYPES or len(frames) != count:
+                raise InputError(
+                    f"{name} must be {count}×H×W and uint8, uint16 or float32, "
+                    f"not {frames.shape} {frames.dtype}."
+                )
+        labels = {"object": np.arange(count), **self.labels}
+        for name, values in labels.items():
+            if len(values) != count:
+                raise InputError(f"Label {name!r} has {len(values)} values for {count} frames.")
+        object.__setattr__(self, "labels", {k: np.asarray(v) for k, v in labels.items()})
+
+    def __len__(self) -> int:
+        return len(self.speckle)
+
+    def take(self, index: Sequence[int] | NDArray[Any] | slice) -> "Pairs":
+        labels = {name: values[index] for name, values in self.labels.items()}
+        return Pairs(self.speckle[index], self.target[index], labels)
+
+    def sequences(self) -> list[range]:
+        """The frames of each sequence; none if the frames are stills."""
+        return sequence_ranges(self.labels["sequence"]) if "sequence" in self.labels else []
+
+
+def sequence_ranges(ids: Sequence[object] | NDArray[Any]) -> list[range]:
+    """The runs of equal neighbours in a `sequence` label."""
+    values = np.asarray(ids)
+    edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
+    return [range(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+class SplitFacts(TypedDict):
+    """What can be known of a stored split without opening it."""
+
+    n: int
+    digest: str
+    speckle_shape: list[int]
+    target_shape: list[int]
+    sequences: int
+
+
+def write_pairs(folder: Path, pairs: Pairs) -> SplitFacts:
+    folder.mkdir(parents=True, exist_ok=True)
+    np.save(folder / SPECKLE_FILE, np.ascontiguousarray(pairs.speckle))
+    np.save(folder / TARGET_FILE, np.ascontiguousarray(pairs.target))
+    return finish_split(folder, pairs.labels)
+
+
+def finish_split(folder: Path, labels: Labels) -> SplitFacts:
+    """Complete a folder whose two frame files are written."""
+    listed = {name: _listed(np.asarray(values)) for name, values in labels.items()}
+    write_text(folder / LABELS_FILE, json.dumps({"format": FORMAT, "labels": listed}))
+    pairs = read_pairs(folder)
+    grouping = {name: listed.get(name) for name in ("object", "sequence")}
+    return SplitFacts(
+        n=len(pairs),
+        digest=digest([grouping, *(file_digest(folder / f) for f in (SPECKLE_FILE, TARGET_FILE))]),
+        speckle_shape=list(pairs.speckle.shape[1:]),
+        target_shape=list(pairs.target.shape[1:]),
+        sequences=len(pairs.sequences()),
+    )
+
+
+def read_pairs(folder: Path) -> Pairs:
+    """Open a stored split. Its frames stay on disk until they are used."""
+    try:
+        stored = json.loads((folder / LABELS_FILE).read_bytes())
+        if stored["format"] != FORMAT:
+            raise InputError(f"{folder} needs a newer scatterbench (format {stored['format']}).")
+        speckle, target = (np.load(folder / f, mmap_mode="r") for f in (SPECKLE_FILE, TARGET_FILE))
+        return Pairs(speckle, target, stored["labels"])
+    except (OSError, ValueError, KeyError, EOFError) as error:
+        raise InputError(f"The data in {folder} are damaged: {error}") from error
+
+
+def _listed(values: NDArray[Any]) -> list[Any]:
+    # Labels are copied into every result, where six digits are plenty.
+    if values.dtype.kind == "f":
+        return [float(f"{value:.6g}") for value in values]
+    return list(values.tolist())

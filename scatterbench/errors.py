@@ -1,0 +1,49 @@
+"""The errors that users meet, each with the exit code that the command line gives it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ScatterbenchError(Exception):
+    """A failure whose message is complete without a traceback."""
+
+    exit_code = 1
+
+
+class InputError(ScatterbenchError):
+    """Bad usage or bad input."""
+
+    exit_code = 2
+
+
+class IncomparableError(ScatterbenchError):
+    """Results cannot be compared, or there is nothing to compare."""
+
+    exit_code = 3
+
+
+class MethodError(ScatterbenchError):
+    """A method broke its contract."""
+
+
+class Stopped(BaseException):
+    """Work was saved and left unfinished. Not an `Exception`, so that no method swallows it."""
+
+    exit_code = 75
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """An error of one line that names the unknown thing and the nearest valid choice."""
+    valid = sorted(choices)
+    if not valid:
+        return InputError(f"Unknown {kind} {name!r}: there are none.")
+    nearest = get_close_matches(name.lower(), valid, n=1, cutoff=0)[0]
+    return InputError(f"Unknown {kind} {name!r}. Did you mean {nearest!r}?")
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error, for a table row or a result file."""
+    message = " ".join(str(error).split())
+    if isinstance(error, ScatterbenchError):
+        return message
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

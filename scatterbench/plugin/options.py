@@ -1,0 +1,83 @@
+"""Typed options, with a value for each preset."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from scatterbench.errors import InputError, unknown
+
+Preset = Literal["smoke", "quick", "paper"]
+PRESETS: tuple[Preset, ...] = get_args(Preset)
+Value = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting. Its type is that of `default`, which is the `paper` preset's value.
+
+    `quick` falls back to `default`, and `smoke` to `quick`. An option with `retrains=False` only
+    affects reconstruction, so every value of it shares one set of weights.
+    """
+
+    default: Value
+    help: str = ""
+    quick: Value | None = None
+    smoke: Value | None = None
+    choices: tuple[Value, ...] = ()
+    minimum: float | None = None
+    retrains: bool = True
+
+    def value(self, preset: Preset) -> Value:
+        candidates = (self.smoke, self.quick, self.default)[PRESETS.index(preset) :]
+        return next(value for value in candidates if value is not None)
+
+    def parse(self, name: str, text: str) -> Value:
+        """The value that `text` spells, or an error that names the option."""
+        value = self._convert(name, text)
+        if self.choices and value not in self.choices:
+            raise unknown(f"value of {name}", text, map(spell, self.choices))
+        if self.minimum is not None and not isinstance(value, str) and value < self.minimum:
+            raise InputError(f"Option {name} must be at least {self.minimum:g}, not {text}.")
+        return value
+
+    def _convert(self, name: str, text: str) -> Value:
+        if isinstance(self.default, bool):
+            if text.lower() not in ("true", "false"):
+                raise unknown(f"value of {name}", text, ("true", "false"))
+            return text.lower() == "true"
+        if isinstance(self.default, str):
+            return text
+        wanted = "a whole number" if isinstance(self.default, int) else "a number"
+        try:
+            number = type(self.default)(text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise InputError(f"Option {name} takes {wanted}, not {text!r}.")
+        return number
+
+
+def spell(value: Value) -> str:
+    """A value as it is written in a selector."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def preset_values(options: Mapping[str, Option], preset: Preset) -> dict[str, Value]:
+    return {name: option.value(preset) for name, option in options.items()}
+
+
+def training_options(
+    quick_steps: int = 1500,
+    learning_rate: float = 2e-3,
+    quick_learning_rate: float | None = None,
+    quick_batch_size: int = 16,
+) -> dict[str, Option]:
+    """The options that every trained network has. `paper` is 17,600 steps of 16 for all."""
+    return {
+        "train_steps": Option(17_600, "Optimiser steps", quick=quick_steps, smoke=12, minimum=1),
+        "batch_size": Option(16, "Pairs a step", quick=quick_batch_size, smoke=4, minimum=1),
+        "learning_rate": Option(
+            learning_rate, "Peak learning rate", quick=quick_learning_rate, minimum=0
+        ),
+    }

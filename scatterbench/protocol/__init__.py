@@ -1,0 +1,1 @@
+"""What is measured and how: metrics, statistics, timing and the result format."""

@@ -1,0 +1,83 @@
+"""The gallery beside a result: the same few cases for every method, small enough to publish."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from PIL import Image
+
+from scatterbench.data.pairs import Frames, Pairs
+from scatterbench.data.sheet import to_bytes, white_point
+from scatterbench.errors import InputError
+from scatterbench.files import replacing
+
+FORMAT = 1
+SUFFIX = ".gallery.npz"
+CASES, LONGEST_SEQUENCE, LARGEST_SIDE = 8, 50, 128
+
+
+@dataclass(frozen=True)
+class Cases:
+    """8-bit pictures of the images at `index` in one set: stills, or its first sequence.
+
+    Only the reference control's gallery holds `speckle` and `target`, which all rows share.
+    """
+
+    index: Frames
+    reconstruction: Frames
+    speckle: Frames | None = None
+    target: Frames | None = None
+
+
+def pick_cases(pairs: Pairs, reconstructions: Frames, with_inputs: bool) -> Cases:
+    """Cases chosen by position alone, so that no method gets kinder ones."""
+    if sequences := pairs.sequences():
+        index = np.array(sequences[0][:LONGEST_SEQUENCE])
+    else:
+        index = np.unique(np.linspace(0, len(pairs) - 1, CASES).astype(int))
+    speckle, target = pairs.speckle[index], pairs.target[index]
+    white = white_point(target)
+    return Cases(
+        index,
+        _thumbnails(reconstructions[index], white),
+        _thumbnails(speckle, white_point(speckle)) if with_inputs else None,
+        _thumbnails(target, white) if with_inputs else None,
+    )
+
+
+def save_gallery(path: Path, gallery: Mapping[str, Cases]) -> None:
+    arrays = {
+        f"{name}/{part}": frames
+        for name, cases in gallery.items()
+        for part, frames in vars(cases).items()
+        if frames is not None
+    }
+    with replacing(path) as scratch:
+        np.savez_compressed(scratch, format=FORMAT, **arrays)
+
+
+def load_gallery(result_path: Path) -> dict[str, Cases]:
+    """The cases of each set, from the file beside a result; none if that file is absent."""
+    path = result_path.with_suffix(SUFFIX)
+    if not path.exists():
+        return {}
+    parts: dict[str, dict[str, Frames]] = {}
+    try:
+        with np.load(path) as stored:
+            if stored["format"] != FORMAT:
+                raise InputError(f"{path} needs a newer scatterbench.")
+            for key in stored.keys() - {"format"}:
+                name, part = key.rsplit("/", 1)
+                parts.setdefault(name, {})[part] = stored[key]
+        return {name: Cases(**arrays) for name, arrays in parts.items()}
+    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _thumbnails(frames: Frames, white: float) -> Frames:
+    pictures = [Image.fromarray(frame) for frame in to_bytes(frames, white)]
+    for picture in pictures:
+        picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+    return np.stack(pictures)

@@ -1,0 +1,60 @@
+"""Image metrics. Inputs are float64 in [0, 1], and the data range is always 1."""
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage.metrics import structural_similarity
+
+Image = NDArray[np.float64]
+
+PSNR_CAP_DB = 100.0
+
+
+def psnr(reconstruction: Image, target: Image) -> float:
+    """−10·log₁₀ of the mean squared error, capped at 100 dB."""
+    error = np.mean((reconstruction - target) ** 2)
+    return float(-10 * np.log10(max(error, 10 ** (-PSNR_CAP_DB / 10))))
+
+
+def ssim(reconstruction: Image, target: Image) -> float:
+    """scikit-image's default: a uniform 7×7 window and the sample covariance."""
+    return float(structural_similarity(reconstruction, target, data_range=1.0))
+
+
+def ssim_gaussian(reconstruction: Image, target: Image) -> float:
+    """Wang et al. (2004): an 11×11 Gaussian window, σ 1.5, and the population covariance."""
+    return float(
+        structural_similarity(
+            reconstruction,
+            target,
+            data_range=1.0,
+            gaussian_weights=True,
+            sigma=1.5,
+            use_sample_covariance=False,
+        )
+    )
+
+
+def pcc(reconstruction: Image, target: Image) -> float:
+    """Pearson's correlation over pixels; 0 if either image is constant."""
+    a, b = _standardised(reconstruction), _standardised(target)
+    return float(np.clip(np.sum(a * b), -1, 1))
+
+
+def pcc_aligned(reconstruction: Image, target: Image) -> float:
+    """The best PCC over all circular shifts, with and without a half turn."""
+    a, b = _standardised(reconstruction), _standardised(target)
+    spectra = np.fft.rfft2(np.stack([a, a[::-1, ::-1]])) * np.conj(np.fft.rfft2(b))
+    return float(np.clip(np.fft.irfft2(spectra, s=b.shape).max(), -1, 1))
+
+
+def flicker(reconstruction: Image, target: Image) -> float:
+    """The root mean square change of the error from frame to frame, so motion costs nothing."""
+    return float(np.sqrt(np.mean(np.diff(reconstruction - target, axis=0) ** 2)))
+
+
+def _standardised(image: Image) -> Image:
+    # The range, unlike the variance, is exactly zero for every constant image.
+    if not np.ptp(image):
+        return np.zeros_like(image)
+    centred: Image = (image - image.mean()) / np.ptp(image)
+    return centred / float(np.sqrt(np.sum(centred**2)))

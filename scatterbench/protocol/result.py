@@ -1,0 +1,257 @@
+"""The result file: one method, one suite, one seed. docs/results.md describes each field."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError, model_validator
+
+from scatterbench.errors import InputError
+from scatterbench.files import digest, write_text
+from scatterbench.plugin.options import Preset, Value
+from scatterbench.plugin.specs import Origin, Role
+
+FORMAT = 1
+# Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
+PROTOCOL_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Summary(Record):
+    """`ci95` is the interval's half-width and `cv` is in percent. None means undefined."""
+
+    mean: float
+    std: float | None
+    median: float
+    min: float
+    max: float
+    ci95: float | None
+    cv: float | None
+
+
+class SetScores(Record):
+    """One test set. `part_of` names the set that this one is a breakdown of.
+
+    `labels` and `scores` have a value for each image, and `labels` always has `object`.
+    `stability` has one for each sequence: `flicker`, and `<metric>_cv` for every metric.
+    `summary` covers `scores` and, where it has any value, `stability`.
+    """
+
+    n: int
+    part_of: str | None = None
+    labels: dict[str, list[int] | list[float] | list[str]]
+    scores: dict[str, list[float]]
+    stability: dict[str, list[float | None]] = {}
+    summary: dict[str, Summary]
+
+    @model_validator(mode="after")
+    def _complete(self) -> "SetScores":
+        if self.n < 1 or "object" not in self.labels or not set(self.scores) <= set(self.summary):
+            raise ValueError("a set needs images, their objects, and a summary of each metric")
+        for name, values in {**self.labels, **self.scores}.items():
+            if len(values) != self.n:
+                raise ValueError(f"{name} has {len(values)} values for {self.n} images")
+        return self
+
+    def brief(self) -> dict[str, Any]:
+        """This set as `run --json` and `score --json` print it."""
+        return {"n": self.n, **{name: s.model_dump() for name, s in self.summary.items()}}
+
+
+class MetricInfo(Record):
+    version: str
+    higher_is_better: bool
+    unit: str
+    decimals: int
+
+
+class DataIdentity(Record):
+    """One split. `digest` covers its frames; it is empty if the split could not be made."""
+
+    dataset: str
+    version: str
+    split: str
+    parameters: dict[str, Value]
+    origin: Origin
+    n: int
+    digest: str
+
+
+class Protocol(Record):
+    """Everything that must be equal for two results to share a ranking."""
+
+    version: int
+    suite: str
+    suite_version: str
+    preset: Preset
+    data_seed: int
+    rank_by: str
+    shift: tuple[str, str] | None
+    training: list[DataIdentity]
+    sets: dict[str, DataIdentity]
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump(mode="json"))
+
+    @property
+    def origin(self) -> Origin:
+        """Measured only if every set is."""
+        measured = all(data.origin == "measured" for data in self.sets.values())
+        return "measured" if measured else "simulated"
+
+
+class MethodInfo(Record):
+    """`label` names the row: the name, with the options that differ from the preset's."""
+
+    name: str
+    label: str
+    version: str
+    summary: str
+    citation: str
+    role: Role
+    uses: list[str]
+    options: dict[str, Value]
+    source_digest: str
+
+
+class Hardware(Record):
+    """Timings are ranked only within equal hardware. `accelerator` is None for a CPU run."""
+
+    device: Literal["cpu", "cuda", "mps"]
+    cpu: str
+    threads: int
+    accelerator: str | None
+
+    def __str__(self) -> str:
+        return self.accelerator or f"{self.cpu}, {self.threads} threads"
+
+
+class Environment(Record):
+    hardware: Hardware
+    accelerated: bool
+    system: str
+    versions: dict[str, str]
+
+
+class TrainingRecord(Record):
+    """`seconds` leaves out `compile_seconds`. `losses` are window means at `loss_steps`."""
+
+    seconds: float
+    compile_seconds: float
+    steps: int
+    parameters: int
+    peak_memory_mb: float
+    precision: str
+    hardware: Hardware
+    loss_steps: list[int]
+    losses: dict[str, list[float | None]]
+
+
+class Latency(Record):
+    median: float
+    p90: float
+    p99: float
+
+
+class Timing(Record):
+    """`id` is new for every measurement, so that none is ever compared with itself."""
+
+    id: str
+    measured: AwareDatetime
+    busy: bool
+    latency_ms: Latency
+    latency_samples_ms: list[float]
+    throughput_fps: float
+    throughput_batch: int
+    batch_samples_ms: list[float]
+    peak_memory_mb: float
+    inference_parameters: int
+    flops: int
+    network_calls: int
+    compile_seconds: float
+    precision: str
+
+
+class Drop(Record):
+    """The fall in mean PSNR across the protocol's `shift`, with its 95% half-width."""
+
+    psnr: float
+    ci95: float
+
+
+class Weights(Record):
+    """Where the weights lie in the cache, and their SHA-256."""
+
+    key: str
+    sha256: str
+
+
+class Verification(Record):
+    """`verify` scored the run again from its weights or reconstructions, and got these scores."""
+
+    level: Literal["reconstructions", "weights"]
+    date: AwareDatetime
+    scores_digest: str
+
+
+class Result(Record):
+    """A failed run has an `error` and no scores."""
+
+    format: Literal[1] = 1
+    status: Literal["ok", "failed"]
+    error: str | None = None
+    created: AwareDatetime
+    command: str
+    method: MethodInfo
+    protocol: Protocol
+    seed: int
+    environment: Environment
+    metrics: dict[str, MetricInfo] = {}
+    sets: dict[str, SetScores] = {}
+    drop: Drop | None = None
+    training: TrainingRecord | None = None
+    timing: Timing | None = None
+    weights: Weights | None = None
+    notes: list[str] = []
+    verification: Verification | None = None
+
+    @model_validator(mode="after")
+    def _scored_only_if_ok(self) -> "Result":
+        if self.status == "failed" and (self.sets or not self.error):
+            raise ValueError("a failed run has an error and no scores")
+        if self.status == "ok":
+            if not self.sets or not set(self.protocol.sets) <= set(self.sets):
+                raise ValueError("a finished run has scores for every set of its protocol")
+            for name, scored in self.sets.items():
+                if not {self.protocol.rank_by} <= set(scored.scores) <= set(self.metrics):
+                    raise ValueError(f"the metrics of set {name} are not those of the run")
+        return self
+
+    @property
+    def scores_digest(self) -> str:
+        return digest({name: scored.scores for name, scored in self.sets.items()})
+
+    def save(self, path: Path) -> None:
+        write_text(path, self.model_dump_json() + "\n")
+
+
+def load_result(path: str | Path) -> Result:
+    """Read a result file. Anything else gets an error that names the file."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        return Result.model_validate_json(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",):
+            stated = json.loads(content)["format"]
+            raise InputError(f"{path} needs a newer scatterbench (format {stated}).") from None
+        where = ".".join(map(str, first["loc"]))
+        cause = f"{where}: {first['msg']}" if where else first["msg"]
+        raise InputError(f"{path} is damaged or is not a result file ({cause}).") from None

@@ -1,0 +1,41 @@
+"""The specs of the protocol's own metrics."""
+
+from scatterbench.plugin.hooks import hookimpl
+from scatterbench.plugin.specs import MetricSpec
+
+MODULE = "scatterbench.protocol.metrics"
+
+
+@hookimpl
+def scatterbench_metrics() -> list[MetricSpec]:
+    return [
+        MetricSpec(
+            name="psnr",
+            target=f"{MODULE}:psnr",
+            summary="Peak signal-to-noise ratio, peak 1",
+            unit="dB",
+            decimals=2,
+        ),
+        MetricSpec(
+            name="ssim", target=f"{MODULE}:ssim", summary="Structural similarity, 7×7 window"
+        ),
+        MetricSpec(name="pcc", target=f"{MODULE}:pcc", summary="Pearson correlation"),
+        MetricSpec(
+            name="ssim-gaussian",
+            target=f"{MODULE}:ssim_gaussian",
+            summary="Structural similarity, 11×11 Gaussian window",
+        ),
+        MetricSpec(
+            name="pcc-aligned",
+            target=f"{MODULE}:pcc_aligned",
+            summary="Best Pearson correlation over shifts and a half turn",
+            everywhere=False,
+        ),
+        MetricSpec(
+            name="flicker",
+            target=f"{MODULE}:flicker",
+            summary="Frame-to-frame change of the error",
+            per="sequence",
+            higher_is_better=False,
+        ),
+    ]

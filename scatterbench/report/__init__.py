@@ -1,0 +1,1 @@
+"""From result files to rankings, boards and the regression gate."""

@@ -1,0 +1,1 @@
+"""From a request to result files: plan, train, predict, score, time."""

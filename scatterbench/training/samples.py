@@ -1,0 +1,80 @@
+"""Training pairs as tensors, served from the device's memory or, if too large, from disk."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from scatterbench.data.pairs import Frames, Pairs, as_float
+
+# The rest of the GPU's memory is left to the network.
+RESIDENT_SHARE = 0.25
+
+
+class Batch(NamedTuple):
+    """N×1×H×W tensors, or N×T×1×H×W for clips."""
+
+    speckle: Tensor
+    target: Tensor
+
+
+def to_tensor(frames: Frames) -> Tensor:
+    """Stored frames as a float32 tensor of their own, with a channel axis."""
+    return torch.from_numpy(as_float(frames)).unsqueeze(-3)
+
+
+class Samples:
+    """The pairs of a training or validation split."""
+
+    def __init__(self, pairs: Pairs, device: torch.device) -> None:
+        self._pairs = pairs
+        self.labels = pairs.labels
+        self.device = device
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def take(self, index: NDArray[Any]) -> Batch:
+        """The pairs at the given positions, on the device."""
+        if self._resident is not None:
+            positions = torch.from_numpy(index).to(self.device, non_blocking=True)
+            return Batch(*(frames[positions] for frames in self._resident))
+        return self._fetch(index)
+
+    def batches(self, size: int = 256) -> Iterator[Batch]:
+        """Every pair once, in order."""
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
+
+    def _fetch(self, index: NDArray[Any] | slice) -> Batch:
+        stored = (self._pairs.speckle, self._pairs.target)
+        return Batch(*(to_tensor(frames[index]).to(self.device) for frames in stored))
+
+    @cached_property
+    def _resident(self) -> Batch | None:
+        if self.device.type != "cuda":
+            return None
+        needed = 4 * (self._pairs.speckle.size + self._pairs.target.size)
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return self._fetch(slice(None)) if needed < RESIDENT_SHARE * free else None
+
+
+class Clips(Samples):
+    """Short sequences, all cut to the length of the shortest."""
+
+    def __init__(self, pairs: Pairs, device: torch.device) -> None:
+        super().__init__(pairs, device)
+        sequences = pairs.sequences() or [range(i, i + 1) for i in range(len(pairs))]
+        length = min(map(len, sequences))
+        self._frames = np.array([sequence[:length] for sequence in sequences])
+        self.labels = {name: values[self._frames] for name, values in pairs.labels.items()}
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def take(self, index: NDArray[Any]) -> Batch:
+        return super().take(self._frames[index])
