@@ -1,0 +1,153 @@
+"""The code behind a target, found without running it, so that an edit changes a cache key."""
+
+import ast
+import importlib.util
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+from scatterbench.files import digest, file_digest
+
+HARNESS = Path(__file__).parents[1]
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The local files that a target may run, and a digest of each installed library they import.
+
+    `files` are named by their place under an import root; `root` is the target's own.
+    """
+
+    root: Path
+    files: Mapping[str, Path]
+    libraries: Mapping[str, str]
+    digest: str
+
+    @property
+    def key(self) -> str:
+        return digest([self.digest, dict(self.libraries)])
+
+
+def is_file_target(target: str) -> bool:
+    return target.rpartition(":")[0].endswith(".py")
+
+
+def import_root(file: Path) -> Path:
+    """The folder that must be on the path for the file, and its package if any, to import."""
+    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+
+
+def source_of(target: str) -> Source:
+    """The target's whole package, and every local module and plugin that it imports."""
+    location = target.rpartition(":")[0]
+    if is_file_target(target):
+        file = Path(location)
+        root = import_root(file)
+        top = root / file.relative_to(root).parts[0]
+        files = _files_under(top, "*.py") if top.is_dir() else {file.name: file}
+    elif location.partition(".")[0] == HARNESS.name:
+        root = HARNESS.parent
+        files = {location: root / f"{location.replace('.', '/')}.py"}
+    else:
+        module = _find(location.partition(".")[0], None)
+        files = _module_files(module, "*") if module else {}
+        root = next((path.parents[name.count("/")] for name, path in files.items()), Path.cwd())
+    libraries = _follow_imports(files, root if is_file_target(target) else None)
+    hashes = {name: file_digest(path) for name, path in files.items()}
+    return Source(root, files, libraries, digest(hashes))
+
+
+def harness_digest(*patterns: str) -> str:
+    """A digest of the harness's own files that match the patterns."""
+    return digest([file_digest(f) for pattern in patterns for f in sorted(HARNESS.glob(pattern))])
+
+
+def is_installed(path: Path) -> bool:
+    return not LIBRARY_FOLDERS.isdisjoint(path.parts)
+
+
+def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]:
+    """Add imported local modules to `files`, and return the digests of imported libraries."""
+    libraries = {}
+    seen = {HARNESS.name, "__main__", *sys.stdlib_module_names}
+    seen |= {name.split("/")[0].removesuffix(".py") for name in files}
+    queue = list(files.values())
+    while queue:
+        for name in set(_imported_names(queue.pop())) - seen:
+            seen.add(name)
+            module = _find(name, root)
+            if module is None or not (places := _places(module)):
+                continue
+            if is_installed(places[0]) and not name.startswith(f"{HARNESS.name}_"):
+                libraries[name] = _library_digest(name, places[0])
+            else:
+                local = _module_files(module, "*.py")
+                files.update(local)
+                queue.extend(local.values())
+    return libraries
+
+
+def _imported_names(file: Path) -> Iterator[str]:
+    if file.suffix != ".py":
+        return
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # Running the method reports this, in its own row.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def _find(name: str, root: Path | None) -> ModuleSpec | None:
+    beside = PathFinder.find_spec(name, [str(root)]) if root else None
+    # As in a real import, a folder without __init__.py yields to an installed package.
+    return beside if beside and beside.origin else importlib.util.find_spec(name) or beside
+
+
+def _places(module: ModuleSpec) -> list[Path]:
+    if module.submodule_search_locations is not None:
+        return [Path(place) for place in module.submodule_search_locations]
+    return [Path(module.origin)] if module.has_location and module.origin else []
+
+
+def _module_files(module: ModuleSpec, pattern: str) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for place in _places(module):
+        files |= _files_under(place, pattern) if place.is_dir() else {place.name: place}
+    return files
+
+
+def _files_under(package: Path, pattern: str) -> dict[str, Path]:
+    named = {path.relative_to(package.parent).as_posix(): path for path in package.rglob(pattern)}
+    return {
+        name: path
+        for name, path in sorted(named.items())
+        if path.is_file() and "/." not in name and "__pycache__" not in name
+    }
+
+
+def _library_digest(name: str, place: Path) -> str:
+    """From the hashes that the installer recorded, so a reinstall under one version shows too."""
+    prefix = f"{place.name}{'/' if place.is_dir() else ','}".encode()
+    line = re.compile(rb"\n" + re.escape(prefix) + rb"[^\n]*sha256=[^\n]*")
+    records = (record for record in _records(place.parent) if b"\n" + prefix in record)
+    hashes = b"".join(b"".join(line.findall(record)) for record in records)
+    return sha256(hashes).hexdigest()[:24] if hashes else f"{name}@{place.stat().st_mtime_ns}"
+
+
+def _records(site: Path) -> list[bytes]:
+    return _read_records(site, site.stat().st_mtime_ns)
+
+
+@cache
+def _read_records(site: Path, _changed: int) -> list[bytes]:
+    return [b"\n" + record.read_bytes() for record in sorted(site.glob("*.dist-info/RECORD"))]

@@ -1,0 +1,83 @@
+"""The timing protocol: host memory to host memory, after warm-up, on rotating real inputs."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import psutil
+
+from scatterbench.plugin.options import Preset
+from scatterbench.protocol.result import Latency
+
+THROUGHPUT_BATCH = 64
+FEWEST_SAMPLES, MOST_SAMPLES = 5, 1000
+# Seconds of latency samples; throughput gets half, and each warm-up a tenth.
+SECONDS: dict[Preset, float] = {"smoke": 0.1, "quick": 2.0, "paper": 4.0}
+# Other processes may use this many cores, or this share of a large machine, without marking it.
+IDLE_CORES, IDLE_SHARE = 0.3, 0.1
+
+
+def sample_calls(
+    call: Callable[[int], object], seconds: float, fewest: int = FEWEST_SAMPLES
+) -> list[float]:
+    """Milliseconds for each of `call(0)`, `call(1)` …, which must return only when finished."""
+    samples: list[float] = []
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        deadline = time.perf_counter() + seconds
+        for turn in count():
+            start = time.perf_counter()
+            if turn >= MOST_SAMPLES or (turn >= fewest and start > deadline):
+                break
+            call(turn)
+            samples.append(round((time.perf_counter() - start) * 1e3, 6))
+    finally:
+        if collecting:
+            gc.enable()
+    return samples
+
+
+def summarise_latency(samples_ms: Sequence[float]) -> Latency:
+    median, p90, p99 = np.percentile(samples_ms, [50, 90, 99])
+    return Latency(median=median, p90=p90, p99=p99)
+
+
+def throughput(batch: int, samples_ms: Sequence[float]) -> float:
+    """Frames a second, from the median time of a batch."""
+    return float(batch * 1e3 / np.median(samples_ms))
+
+
+@dataclass
+class Load:
+    busy: bool = False
+
+
+@contextmanager
+def watching_load() -> Iterator[Load]:
+    """After the block, says whether other work competed for this process's cores."""
+    load, cores = Load(), _own_cores()
+    started, others = time.perf_counter(), _others_seconds(cores)
+    yield load
+    elapsed = time.perf_counter() - started
+    # The kernel counts in ticks of 10 ms, so a short block can be out by a few of them.
+    allowed = max(IDLE_CORES, IDLE_SHARE * len(cores)) * elapsed + 0.02 * len(cores)
+    load.busy = _others_seconds(cores) - others > allowed
+
+
+def _own_cores() -> list[int]:
+    process = psutil.Process()
+    if hasattr(process, "cpu_affinity"):
+        return list(process.cpu_affinity())
+    return list(range(psutil.cpu_count()))
+
+
+def _others_seconds(cores: Sequence[int]) -> float:
+    times = psutil.cpu_times(percpu=True)
+    working = ("user", "nice", "system", "irq", "softirq", "steal")
+    used = sum(getattr(times[c], kind, 0.0) for c in cores if c < len(times) for kind in working)
+    return used - time.process_time()
