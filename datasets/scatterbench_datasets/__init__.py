@@ -1,0 +1,82 @@
+"""The built-in datasets, all simulated, and the suites over them."""
+
+import scatterbench as sb
+
+MNIST = "Digits: LeCun, Cortes and Burges, the MNIST database (CC BY-SA 3.0)"
+
+
+def _size(default: int, smoke: int, counts: str) -> sb.Option:
+    return sb.Option(default, counts, smoke=smoke, minimum=1)
+
+
+DIGIT_SIZES = {
+    "train": _size(5600, 64, "Training digits"),
+    "val": _size(700, 16, "Validation digits"),
+    "test": _size(1400, 48, "Test digits"),
+}
+
+
+@sb.hookimpl
+def scatterbench_datasets() -> list[sb.DatasetSpec]:
+    return [
+        sb.DatasetSpec(
+            name="mist-digits",
+            summary="Handwritten digits through water mist",
+            citation=MNIST,
+            origin="simulated",
+            splits=("train", "val", "test"),
+            target=f"{__name__}.mist_datasets:digits",
+            options=DIGIT_SIZES,
+        ),
+        sb.DatasetSpec(
+            name="mist-shapes",
+            summary="Six outline shapes through the same mist",
+            origin="simulated",
+            splits=("test",),
+            target=f"{__name__}.mist_datasets:shapes",
+            options={"each": _size(100, 4, "Instances of each shape")},
+        ),
+        sb.DatasetSpec(
+            name="mist-sequences",
+            summary="Still and wandering objects through mist that drifts",
+            citation=MNIST,
+            origin="simulated",
+            splits=("train", "val", "still", "moving"),
+            target=f"{__name__}.mist_datasets:sequences",
+            options={
+                "train": _size(1000, 8, "Training clips"),
+                "val": _size(100, 4, "Validation clips"),
+                "clip_frames": _size(8, 4, "Frames in a clip"),
+                "still": _size(24, 2, "Test sequences of a still digit, beside one of each shape"),
+                "moving": _size(30, 4, "Test sequences of a moving digit"),
+                "frames": _size(50, 5, "Frames in a test sequence"),
+            },
+        ),
+    ]
+
+
+@sb.hookimpl
+def scatterbench_suites() -> list[sb.SuiteSpec]:
+    digits = sb.ScoredSet("digits", "mist-digits")
+    return [
+        sb.SuiteSpec(
+            name="fidelity",
+            summary="New digits through the mist",
+            dataset="mist-digits",
+            sets=(digits,),
+        ),
+        sb.SuiteSpec(
+            name="generalization",
+            summary="Trained on digits, tested on digits and on six unseen shapes",
+            dataset="mist-digits",
+            sets=(digits, sb.ScoredSet("shapes", "mist-shapes", breakdown="category")),
+            shift=("digits", "shapes"),
+        ),
+        sb.SuiteSpec(
+            name="temporal",
+            summary="Quality and stability over sequences of frames",
+            dataset="mist-digits",
+            sets=tuple(sb.ScoredSet(name, "mist-sequences", name) for name in ("still", "moving")),
+            clips="mist-sequences",
+        ),
+    ]
