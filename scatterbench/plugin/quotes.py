@@ -1,10 +1,57 @@
 """Figures quoted from a publication, which boards show beside ours and never rank."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scatterbench.plugin.specs import Spec
+from scatterbench.errors import InputError, unknown
+from scatterbench.plugin.specs import Origin, Spec
+
+STATISTICS = ("mean", "std", "median", "min", "max", "ci95", "cv")
+COSTS = ("train_hours", "train_memory_mb", "latency_ms", "fps", "million_parameters")
+
+
+@dataclass(frozen=True)
+class Erratum:
+    """A remark on one quoted figure, which is still shown as it was printed."""
+
+    method: str
+    column: str
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class QuoteSpec(Spec):
-    """One published table."""
+    """One published table, titled `summary`, for the set `set` of each suite in `suites`.
+
+    A column is `<metric>.<statistic>`, `<metric>.gain` (over the method `gain_over`),
+    `psnr.shift` (the change across the suite's shift) or one of `COSTS`. `rows` maps a method's
+    label to its figures as printed, with "" for a gap. `origin` and `conditions` describe the
+    publication's data and hardware.
+    """
+
+    suites: tuple[str, ...]
+    set: str
+    origin: Origin
+    columns: tuple[str, ...]
+    rows: Mapping[str, tuple[str, ...]]
+    conditions: str = ""
+    gain_over: str = ""
+    errata: tuple[Erratum, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for column in self.columns:
+            metric, _, figure = column.rpartition(".")
+            valid = (*STATISTICS, "gain", "shift") if metric else COSTS
+            if figure not in valid:
+                raise unknown(f"figure in the quote {self.name}:", figure, valid)
+        for method, figures in self.rows.items():
+            if len(figures) != len(self.columns) or not all(map(_is_figure, figures)):
+                raise InputError(f"Quote {self.name}: {method} needs a number for each column.")
+        for erratum in self.errata:
+            if erratum.method not in self.rows or erratum.column not in self.columns:
+                raise InputError(f"Quote {self.name}: an erratum names a figure that it lacks.")
+
+
+def _is_figure(text: str) -> bool:
+    return not text or text.lstrip("+-").replace(".", "", 1).isdecimal()

@@ -1,0 +1,186 @@
+"""What a board holds. Nothing here computes statistics, so it is quick to import."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from scatterbench.protocol.result import (
+    Drop,
+    Hardware,
+    MethodInfo,
+    MetricInfo,
+    Protocol,
+    Result,
+    Summary,
+    Timing,
+)
+
+ALPHA = 0.05
+VERIFICATION_LEVELS = ("inconsistent", "summaries", "reconstructions", "weights")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What two timings must share to be compared."""
+
+    hardware: Hardware
+    accelerated: bool
+
+    def __str__(self) -> str:
+        return f"{self.hardware}{'' if self.accelerated else ', not accelerated'}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A result, its file if it has one, and the ways in which it contradicts itself."""
+
+    result: Result
+    path: Path | None = None
+    problems: tuple[str, ...] = ()
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.result.environment.hardware, self.result.environment.accelerated)
+
+    @property
+    def verified(self) -> str:
+        stamp = self.result.verification
+        if self.problems:
+            return "inconsistent"
+        valid = stamp and stamp.scores_digest == self.result.scores_digest
+        return stamp.level if stamp and valid else "summaries"
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The places that a row could hold. `p_next` tests it against the row below, after Holm."""
+
+    best: int
+    worst: int
+    p_next: float | None = None
+
+    def __str__(self) -> str:
+        return str(self.best) if self.best == self.worst else f"{self.best}–{self.worst}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One method under one protocol. Figures are keyed by set, then by metric."""
+
+    name: str
+    runs: Sequence[Run]
+    summaries: Mapping[str, Mapping[str, Summary]] = field(default_factory=dict)
+    stability: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    drop: Drop | None = None
+    ranks: Mapping[str, Rank] = field(default_factory=dict)
+    p_reference: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+
+    @property
+    def method(self) -> MethodInfo:
+        return self.runs[0].result.method
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.runs[0].result.protocol
+
+    @property
+    def created(self) -> datetime:
+        return max(run.result.created for run in self.runs)
+
+    @cached_property
+    def finished(self) -> list[Run]:
+        """One run for each seed, in order: a seed that ran on two machines is still one seed."""
+        by_seed = {r.result.seed: r for r in oldest_first(self.runs) if r.result.status == "ok"}
+        return [by_seed[seed] for seed in sorted(by_seed)]
+
+    @property
+    def failed(self) -> list[Result]:
+        return [run.result for run in self.runs if run.result.status == "failed"]
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.result.seed for run in self.finished]
+
+    @property
+    def is_trained(self) -> bool:
+        return any(run.result.training or run.result.weights for run in self.finished)
+
+    @property
+    def verified(self) -> str | None:
+        """The level of the least verified run."""
+        levels = (run.verified for run in self.runs if run.result.status == "ok")
+        return min(levels, key=VERIFICATION_LEVELS.index, default=None)
+
+    @cached_property
+    def timings(self) -> dict[Machine, Timing]:
+        """The latest timing on each machine, from an idle moment if there is one."""
+        timed = [(r.machine, r.result.timing) for r in self.runs if not r.problems]
+        usable = [(machine, timing) for machine, timing in timed if timing]
+        return dict(sorted(usable, key=lambda pair: (not pair[1].busy, pair[1].measured)))
+
+    def summary(self, set_name: str, metric: str) -> Summary | None:
+        return self.summaries.get(set_name, {}).get(metric)
+
+    def mean(self, set_name: str, metric: str) -> float | None:
+        summary = self.summary(set_name, metric)
+        return summary.mean if summary else None
+
+
+@dataclass(frozen=True)
+class Board:
+    """The rows of one protocol. A board that is not `ranked` has had no tests."""
+
+    protocol: Protocol
+    metrics: Mapping[str, MetricInfo]
+    rows: Sequence[Row]
+    ranked: bool
+
+    @property
+    def context(self) -> str:
+        protocol = self.protocol
+        return f"{protocol.suite}, {protocol.preset} preset, {protocol.origin} data"
+
+    @property
+    def reference(self) -> Row | None:
+        return next((r for r in self.rows if r.method.role == "reference" and r.finished), None)
+
+    @property
+    def machines(self) -> list[Machine]:
+        return sorted({machine for row in self.rows for machine in row.timings}, key=repr)
+
+    def metrics_of(self, set_name: str) -> list[str]:
+        """The per-image metrics of a set, with the one that ranks it first."""
+        scored = {metric for row in self.rows for metric in row.summaries.get(set_name, {})}
+        others = (metric for metric in self.metrics if metric in scored)
+        return list(dict.fromkeys([self.protocol.rank_by, *others]))
+
+    def parts_of(self, set_name: str) -> list[str]:
+        sets = (item for row in self.rows for r in row.finished for item in r.result.sets.items())
+        return list(dict.fromkeys(name for name, scored in sets if scored.part_of == set_name))
+
+    def higher_is_better(self, metric: str) -> bool:
+        return metric not in self.metrics or self.metrics[metric].higher_is_better
+
+    def in_order(self, set_name: str | None = None) -> list[Row]:
+        """Best first on a set, by default the first, and rows without a score last."""
+        metric, name = self.protocol.rank_by, set_name or next(iter(self.protocol.sets), "")
+        sign = -1 if self.higher_is_better(metric) else 1
+
+        def place(row: Row) -> tuple[bool, float, str]:
+            mean = row.mean(name, metric)
+            return mean is None, sign * (mean or 0), row.name
+
+        return sorted(self.rows, key=place)
+
+
+def oldest_first(runs: Iterable[Run]) -> list[Run]:
+    """A failure counts as later than a success of the same instant."""
+    return sorted(runs, key=lambda run: (run.result.created, run.result.status == "failed"))
+
+
+def latest_metrics(rows: Iterable[Row]) -> dict[str, MetricInfo]:
+    """Each metric as the newest result that has it defines it."""
+    runs = oldest_first(run for row in rows for run in row.finished)
+    return {name: info for run in runs for name, info in run.result.metrics.items()}

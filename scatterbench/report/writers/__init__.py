@@ -1,0 +1,1 @@
+"""One writer of the table model for each text format."""
