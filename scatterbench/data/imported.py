@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from scatterbench.cache import cache_root
 from scatterbench.errors import InputError, describe, unknown
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 DESCRIPTION_FILE = "dataset.json"
+SHEET_FILE = "sheet.png"
 SCORED_SPLITS = ("test", "unseen")
 
 Shape = tuple[int, int]
 Range = tuple[float, float]
+Half = Literal["left", "right"]
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ class Imported:
     rank_by: str
     speckle: Recipe
     target: Recipe
-    side_by_side: bool
-    axes: str | None
+    speckle_half: Half | None
+    speckle_axes: str | None
     splits: Mapping[str, SplitFacts]
     notes: tuple[str, ...]
 

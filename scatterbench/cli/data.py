@@ -1,0 +1,180 @@
+"""`scatterbench data`: import, look at, export and remove datasets."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import click
+
+from scatterbench.plugin.options import PRESETS
+from scatterbench.text import printable
+
+
+def _pixels(text: str) -> tuple[int, int]:
+    sides = text.lower().replace("×", "x").split("x")
+    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
+        raise click.BadParameter(f"{text!r} is not a size such as 128 or 96x128.")
+    return int(sides[0]), int(sides[-1])
+
+
+def _levels(text: str) -> tuple[float, float]:
+    low, colon, high = text.rpartition(":")
+    try:
+        return float(low) if colon else 0.0, float(high)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a range such as 0:4095.") from None
+
+
+size_option = partial(click.option, type=_pixels, metavar="N|HxW")
+range_option = partial(click.option, type=_levels, metavar="LOW:HIGH")
+
+
+def reading_options(side: str) -> Callable[[Any], Any]:
+    """The options that say how one side's files are to be read."""
+
+    def add(function: Any) -> Any:
+        for option in (
+            size_option(f"--{side}-shape", help="A frame's size in an array."),
+            click.option(
+                f"--{side}-axes",
+                type=str.upper,
+                metavar="AXES",
+                help="An array's axes, such as NHW, HWN, NHWC or NP (flattened).",
+            ),
+            range_option(f"--{side}-range", help="The values of black and white."),
+        ):
+            function = option(function)
+        return function
+
+    return add
+
+
+def say(line: str, err: bool = False) -> None:
+    click.echo(printable(line.replace("\n", " ")), err=err)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+data_seed_option = click.option(
+    "--data-seed", type=click.IntRange(min=0), default=0, help="The seed of simulated data."
+)
+preset_option = click.option(
+    "--preset", type=click.Choice(PRESETS), default="quick", help="smoke is a small subset."
+)
+
+
+@click.group()
+def command() -> None:
+    """Import your own data, and look at or export any dataset."""
+
+
+@command.command("import")
+@click.argument("name")
+@click.option("--speckle", metavar="SOURCE", help="The camera's frames.")
+@click.option("--target", metavar="SOURCE", help="What should be reconstructed.")
+@click.option("--side-by-side", metavar="SOURCE", help="Images that hold both, as two halves.")
+@click.option(
+    "--speckle-half",
+    type=click.Choice(["left", "right"]),
+    default="left",
+    show_default=True,
+    help="Where the speckle is in a side-by-side image.",
+)
+@click.option("--manifest", metavar="CSV", help="A table with the columns speckle and target.")
+@click.option("--unseen", metavar="CONDITION", multiple=True, help="Hold it out. Repeatable.")
+@click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
+@click.option(
+    "--split-name",
+    "renamed",
+    metavar="NAME=SPLIT",
+    multiple=True,
+    help="Take a {split} as train, val, test or unseen, or skip it. Repeatable.",
+)
+@click.option("--seed", type=int, default=0, help="For the splits that have to be made.")
+@size_option("--speckle-crop", help="Keep the centre. This keeps the grain.")
+@size_option("--speckle-size", help="Resize, after any crop. This blurs the grain.")
+@size_option("--target-size", help="Resize the targets.")
+@click.option("--invert-target", is_flag=True, help="For dark targets on white.")
+@reading_options("speckle")
+@reading_options("target")
+@click.option("--skip-unpaired", is_flag=True, help="Leave out files that have no partner.")
+@click.option("--keep-seen-objects", is_flag=True, help="Train on objects that are also tested.")
+@click.option("--simulated", is_flag=True, help="The data were not measured.")
+@click.option("--rank-by", metavar="METRIC", default="psnr", show_default=True, help="For boards.")
+@click.option("--replace", is_flag=True, help="Replace an earlier import of this name.")
+def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
+    """Make a dataset and a suite called NAME from your files.
+
+    A SOURCE is a folder, a file, or a quoted pattern whose fields pair the files: {id}, {split},
+    {condition} and {frame}. Add :KEY for an array inside a file.
+
+    \b
+    scatterbench data import lab --speckle input --target label
+    scatterbench data import mmf --speckle 'data.mat:X{split}' --target 'data.mat:Y{split}'
+    """
+    from scatterbench.data.imported import SHEET_FILE, imported_folder
+    from scatterbench.data.importing.importer import import_dataset
+    from scatterbench.data.pairs import read_pairs
+    from scatterbench.data.viewing import describe_split
+
+    names = {old: new for old, _, new in (text.rpartition("=") for text in renamed)}
+    with progress_bar("Importing") as progress:
+        imported = import_dataset(name, split_names=names, progress=progress, **options)
+    folder = imported_folder(name)
+    for note in imported.notes:
+        say(note)
+    say(f"Imported {name} as {imported.origin} data:")
+    for split in imported.splits:
+        say(f"  {describe_split(split, read_pairs(folder / split))}")
+    say(f"Check the pairing in {folder / SHEET_FILE}")
+    say(f"Next: scatterbench run --method all --suite {shlex.quote(name)}")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--out", metavar="FILE.png", help="[default: NAME-sheet.png]")
+@data_seed_option
+@preset_option
+def show(name: str, **options: Any) -> None:
+    """Describe a dataset, and draw pairs from each of its splits."""
+    from scatterbench.data.viewing import show_dataset
+
+    say(f"Wrote {show_dataset(name, say=say, **options)}")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--out", metavar="FILE.npz", required=True)
+@data_seed_option
+@preset_option
+@click.option("--replace", is_flag=True, help="Write over a file that is something else.")
+def export(name: str, **options: Any) -> None:
+    """Write each split's <split>_speckle and <split>_target, as N×H×W float32."""
+    from scatterbench.data.viewing import export_dataset
+
+    say(f"Wrote {export_dataset(name, say=say, **options)}")
+
+
+@command.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete an imported dataset. The files that it came from are not touched."""
+    from scatterbench.data.importing.store import remove_dataset
+
+    remove_dataset(name)
+    say(f"Removed {name}.")

@@ -1,0 +1,1 @@
+"""From a lab's files to frames: finding, decoding, pairing, scaling and splitting them."""

@@ -1,0 +1,169 @@
+"""Imports a lab's files as a dataset, which is then a suite for every method."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range
+from scatterbench.data.importing import scaling
+from scatterbench.data.importing.layout import Layout, Size, as_shape
+from scatterbench.data.importing.loading import BothSides, Pair, Progress, Side, load_pairs
+from scatterbench.data.importing.manifest import read_manifest
+from scatterbench.data.importing.pairing import Match, bundle, match_entries
+from scatterbench.data.importing.patterns import Source, find_entries, plain_name
+from scatterbench.data.importing.reader import Reader
+from scatterbench.data.importing.splitting import Splitter, check_unseen, find_objects, name_splits
+from scatterbench.data.importing.spool import Spool
+from scatterbench.data.importing.store import staging
+from scatterbench.data.importing.wording import counted, some
+from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Labels, finish_split, read_pairs
+from scatterbench.data.viewing import draw_splits
+from scatterbench.errors import InputError, unknown
+from scatterbench.plugin.registry import Registry
+
+
+def import_dataset(
+    name: str,
+    speckle: Source | None = None,
+    target: Source | None = None,
+    *,
+    side_by_side: Source | None = None,
+    speckle_half: Half = "left",
+    manifest: Source | None = None,
+    unseen: str | Collection[str | int | float] = (),
+    sequences: bool = False,
+    split_names: Mapping[str, str] | None = None,
+    seed: int = 0,
+    speckle_crop: Size | None = None,
+    speckle_size: Size | None = None,
+    target_size: Size | None = None,
+    speckle_range: Range | None = None,
+    target_range: Range | None = None,
+    invert_target: bool = False,
+    speckle_axes: str | None = None,
+    target_axes: str | None = None,
+    speckle_shape: Size | None = None,
+    target_shape: Size | None = None,
+    skip_unpaired: bool = False,
+    keep_seen_objects: bool = False,
+    simulated: bool = False,
+    rank_by: str = "psnr",
+    replace: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Imported:
+    """Import pairs of frames. Each argument is the flag of `data import` with the same name.
+
+    The `notes` of what is returned say what was found and done. On any error nothing is stored.
+    """
+    installed = Registry()
+    installed.add_installed()
+    rankable = [m.name for m in installed.metrics if m.everywhere and m.per == "image"]
+    if rank_by not in rankable:
+        raise unknown("metric to rank by", rank_by, rankable)
+    scaling.check_range(speckle_range, "--speckle-range")
+    scaling.check_range(target_range, "--target-range")
+    held_out = {plain_name(str(c)) for c in ([unseen] if isinstance(unseen, str) else unseen)}
+    notes: list[str] = []
+
+    with staging(name, replace, installed) as folder, ExitStack() as opened:
+        matches = _find_matches(
+            speckle, target, side_by_side, manifest, split_names or {}, skip_unpaired, notes
+        )
+        check_unseen(matches, held_out)
+        speckles = opened.enter_context(
+            Spool("speckle", as_shape(speckle_crop), as_shape(speckle_size), folder)
+        )
+        targets = opened.enter_context(Spool("target", None, as_shape(target_size), folder))
+        readers = [
+            opened.enter_context(Reader(Layout(flag, axes, as_shape(shape), stacked=True), folder))
+            for flag, axes, shape in (
+                ("--speckle-", speckle_axes, speckle_shape),
+                ("--target-", target_axes, target_shape),
+            )
+        ]
+        sides = [Side(readers[0], speckles), Side(readers[1], targets)]
+        if side_by_side is not None:
+            sides = [BothSides(readers[0], speckles, targets, speckle_half)] * 2
+        pairs = load_pairs(matches, sides[0], sides[1], sequences, progress)
+        notes += [note for reader in readers for note in reader.notes.values()]
+        objects = find_objects(pairs, speckles, targets)
+        notes.append(_describe_pairs(pairs, objects))
+        splits = Splitter(speckles, objects, seed, keep_seen_objects, notes).split(pairs, held_out)
+
+        training = splits["train"]
+        recipes = (
+            scaling.speckle_recipe(speckles, [pair.input for pair in training], speckle_range),
+            scaling.target_recipe(
+                targets, [pair.target for pair in training], target_range, invert_target
+            ),
+        )
+        notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
+        notes += scaling.describe_clipping(targets, recipes[1])
+        facts = {}
+        for split, members in splits.items():
+            (place := folder / split).mkdir()
+            rows = [pair.input for pair in members], [pair.target for pair in members]
+            scaling.write_scaled(place / SPECKLE_FILE, speckles, rows[0], recipes[0])
+            scaling.write_scaled(place / TARGET_FILE, targets, rows[1], recipes[1], clip=True)
+            facts[split] = finish_split(place, _labels(members, objects))
+
+        imported = Imported(
+            name=name,
+            origin="simulated" if simulated else "measured",
+            rank_by=rank_by,
+            speckle=recipes[0],
+            target=recipes[1],
+            speckle_half=None if side_by_side is None else speckle_half,
+            speckle_axes=speckle_axes,
+            splits=facts,
+            notes=tuple(notes),
+        )
+        stored = {split: read_pairs(folder / split) for split in splits}
+        draw_splits(folder / SHEET_FILE, name, imported.origin, stored)
+        del stored  # Windows cannot rename a folder while its files are mapped.
+        imported.save(folder)
+    return imported
+
+
+def _find_matches(
+    speckle: Source | None,
+    target: Source | None,
+    side_by_side: Source | None,
+    manifest: Source | None,
+    split_names: Mapping[str, str],
+    skip_unpaired: bool,
+    notes: list[str],
+) -> list[Match]:
+    given = [s for s in (speckle, target, side_by_side, manifest) if s is not None]
+    if manifest is not None and len(given) == 1:
+        return read_manifest(Path(manifest), split_names, notes)
+    if side_by_side is not None and len(given) == 1:
+        images = bundle(name_splits(find_entries(side_by_side, notes), split_names))
+        return [Match(dict(key), entries, entries) for key, entries in images.items()]
+    if speckle is None or target is None or len(given) > 2:
+        raise InputError("Give --speckle with --target, or --side-by-side, or --manifest.")
+    speckles, targets = (name_splits(find_entries(s, notes), split_names) for s in given)
+    if speckles == targets:
+        raise InputError(f"--speckle and --target name the same data: {some(speckles)}.")
+    return match_entries(speckles, targets, "speckle", notes, skip_unpaired)
+
+
+def _labels(pairs: Sequence[Pair], objects: Mapping[str, str]) -> Labels:
+    labels = {"object": np.array([objects[pair.name] for pair in pairs])}
+    if pairs[0].condition is not None:
+        labels["condition"] = np.array([pair.condition for pair in pairs])
+    if pairs[0].frame is not None:
+        labels["frame"] = np.array([pair.frame for pair in pairs])
+        labels["sequence"] = np.cumsum(labels["frame"] == 0) - 1
+    return labels
+
+
+def _describe_pairs(pairs: Sequence[Pair], objects: Mapping[str, str]) -> str:
+    found = f"Found {counted(len(pairs), 'pair')} of {counted(len({*objects.values()}), 'object')}"
+    if starts := sum(pair.frame == 0 for pair in pairs):
+        found += f", in {counted(starts, 'sequence')}"
+    if conditions := dict.fromkeys(p.condition for p in pairs if p.condition is not None):
+        found += f", under the conditions {some(conditions, 10)}"
+    return f"{found}."

@@ -1,0 +1,107 @@
+"""Decodes matched entries into spools, and lists the pairs of frames that they hold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from scatterbench.data.imported import Half
+from scatterbench.data.importing.pairing import Match
+from scatterbench.data.importing.patterns import natural_order
+from scatterbench.data.importing.reader import Entry, Reader
+from scatterbench.data.importing.spool import Spool
+from scatterbench.data.importing.wording import counted, some
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import InputError
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A row of each spool. Pairs with one `name` show one object, under any condition."""
+
+    input: int
+    target: int
+    name: str
+    split: str | None
+    condition: str | None
+    frame: int | None
+
+
+def halves(frame: Frames, entry: Entry, speckle_half: Half) -> tuple[Frames, Frames]:
+    """The speckle and the target of a side-by-side image."""
+    middle, odd = divmod(frame.shape[1], 2)
+    if odd:
+        raise InputError(f"Cannot cut {entry} in half: it is {frame.shape[1]} pixels wide.")
+    left, right = frame[:, :middle], frame[:, middle:]
+    return (left, right) if speckle_half == "left" else (right, left)
+
+
+class Side:
+    """Decodes each entry once, however many pairs it is in."""
+
+    def __init__(self, reader: Reader, spool: Spool) -> None:
+        self.reader, self.spool = reader, spool
+        self._rows: dict[Entry, range] = {}
+
+    def rows(self, entries: Sequence[Entry]) -> list[int]:
+        for entry in entries:
+            if entry not in self._rows:
+                start = len(self.spool)
+                for position, frame in enumerate(self.reader.frames(entry)):
+                    self.keep(frame, entry, position)
+                self._rows[entry] = range(start, len(self.spool))
+        return [row for entry in entries for row in self._rows[entry]]
+
+    def keep(self, frame: Frames, entry: Entry, position: int) -> None:
+        self.spool.append(frame, entry, position)
+
+
+class BothSides(Side):
+    """Side-by-side images, whose halves go to the same row of two spools."""
+
+    def __init__(self, reader: Reader, speckle: Spool, target: Spool, speckle_half: Half) -> None:
+        super().__init__(reader, speckle)
+        self._target, self._speckle_half = target, speckle_half
+
+    def keep(self, frame: Frames, entry: Entry, position: int) -> None:
+        speckle, target = halves(frame, entry, self._speckle_half)
+        self.spool.append(speckle, entry, position)
+        self._target.append(target, entry, position)
+
+
+def load_pairs(
+    matches: Sequence[Match],
+    inputs: Side,
+    targets: Side,
+    sequences: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> list[Pair]:
+    """Every pair, by split, id and condition. With `sequences`, a stack runs in time."""
+    order = ("split", "id", "condition")
+    ordered = sorted(matches, key=lambda m: [natural_order(m.fields.get(f, "")) for f in order])
+    pairs: list[Pair] = []
+    for done, match in enumerate(ordered):
+        progress(done, len(ordered))
+        input_rows, target_rows = inputs.rows(match.inputs), targets.rows(match.targets)
+        in_time = sequences or any("frame" in s[0].fields for s in (match.inputs, match.targets))
+        if in_time and len(target_rows) == 1:
+            target_rows *= len(input_rows)
+        if len(input_rows) != len(target_rows):
+            raise InputError(_unequal_counts(match, len(input_rows), len(target_rows)))
+        split, condition = match.fields.get("split"), match.fields.get("condition")
+        stem = [match.fields[field] for field in ("split", "id") if field in match.fields]
+        one_object = in_time or (len(input_rows) == 1 and "id" in match.fields)
+        for position, rows in enumerate(zip(input_rows, target_rows, strict=True)):
+            name = "/".join(stem if one_object else [*stem, f"#{position + 1}"]) or "1"
+            pairs.append(Pair(*rows, name, split, condition, position if in_time else None))
+    return pairs
+
+
+def _unequal_counts(match: Match, inputs: int, targets: int) -> str:
+    message = (
+        f"Unequal counts: {counted(inputs, 'frame')} in {some(match.inputs)}, "
+        f"but {targets:,} in {some(match.targets)}."
+    )
+    if targets == 1 and "id" in match.fields:
+        message += " If each stack shows one object over time, add --sequences."
+    return message

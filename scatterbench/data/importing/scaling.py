@@ -1,0 +1,149 @@
+"""One scale for a whole set of frames, never one for each frame."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scatterbench.data.imported import Range, Recipe
+from scatterbench.data.importing.arrays import write_npy
+from scatterbench.data.importing.limits import BLOCK_BYTES
+from scatterbench.data.importing.spool import Spool
+from scatterbench.data.importing.wording import counted, spell_shape
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import InputError
+
+IMAGE_TYPES = ("uint8", "uint16")
+# Values that span at most this share of a range would gain 12 dB of PSNR or more for nothing.
+SLIVER = 1 / 4
+# How far rounding can take floats that are meant to lie in [0, 1].
+ROUNDING = 1e-3
+# Frames this many times brighter than every training frame are on another scale.
+MISMATCH = 4
+
+
+def spell_range(limits: Range) -> str:
+    return f"{limits[0]:.9g}:{limits[1]:.9g}"
+
+
+def check_range(limits: Range | None, flag: str) -> None:
+    if limits and not (limits[0] < limits[1] and math.isfinite(limits[1] - limits[0])):
+        raise InputError(f"{flag} must run from low to high, not {spell_range(limits)}.")
+
+
+def bit_range(high: float) -> Range:
+    """The range of the usual bit depth that just holds a value."""
+    tops = (2**bits - 1 for bits in (1, 8, 10, 12, 14, 16))
+    return 0, next((top for top in tops if high <= top), high)
+
+
+def type_range(recipe: Recipe) -> Range:
+    return (0, 1) if recipe.source_type == "float32" else (0, np.iinfo(recipe.source_type).max)
+
+
+def in_unit_range(span: Range) -> bool:
+    return span[0] >= -ROUNDING and span[1] <= 1 + ROUNDING
+
+
+def speckle_recipe(spool: Spool, training: Sequence[int], given: Range | None) -> Recipe:
+    if given or spool.recipe.source_type in IMAGE_TYPES:
+        return replace(spool.recipe, range=given)
+    return replace(spool.recipe, range=_measured_range(spool, training))
+
+
+def target_recipe(
+    spool: Spool, training: Sequence[int] | None, given: Range | None, invert: bool
+) -> Recipe:
+    recipe = replace(spool.recipe, range=given, invert=invert)
+    if given:
+        return recipe
+    if recipe.source_type == "float32":
+        limits, (low, high) = _measured_range(spool, training), spool.span(training)
+        if limits and 0 < high - low <= SLIVER * (limits[1] - limits[0]):
+            limits = low, high
+        return replace(recipe, range=limits)
+    (low, high), whole = spool.span(), type_range(recipe)
+    if low < 0 or high - low <= SLIVER * whole[1]:
+        likely = bit_range(high)
+        if low < 0 or (likely == whole and low < high):
+            likely = low, max(high, low + 1)
+        raise InputError(
+            f"The targets, such as {spool.brightest()}, are {recipe.source_type} but only run from "
+            f"{low:.0f} to {high:.0f}, which would inflate PSNR. Add --target-range "
+            f"{spell_range(likely)} if those are black and white, or give the true range."
+        )
+    return recipe if recipe.source_type in IMAGE_TYPES else replace(recipe, range=whole)
+
+
+def describe_recipe(side: str, recipe: Recipe) -> str:
+    steps = [f"{spell_shape(recipe.source_shape)} {recipe.source_type}"]
+    if recipe.crop:
+        steps.append(f"cropped to the central {spell_shape(recipe.crop)}")
+    if recipe.size:
+        steps.append(f"resized to {spell_shape(recipe.size)}")
+    low, high = recipe.range or type_range(recipe)
+    steps.append(
+        "not rescaled" if (low, high) == (0, 1) else f"{low:g} to {high:g} taken as 0 to 1"
+    )
+    return f"{side}: {', '.join(steps)}{', inverted' * recipe.invert}."
+
+
+def describe_clipping(spool: Spool, recipe: Recipe) -> list[str]:
+    low, high = recipe.range or type_range(recipe)
+    slack = ROUNDING * (high - low)
+    clipped = sum(a < low - slack or b > high + slack for a, b in spool.extremes)
+    least, most = spool.span()
+    note = (
+        f"Clipped {counted(clipped, spool.noun)} at {low:g} and {high:g}: "
+        f"the values run from {least:g} to {most:g}."
+    )
+    return [note] if clipped else []
+
+
+def stored_type(recipe: Recipe) -> np.dtype[Any]:
+    untouched = recipe.source_type in IMAGE_TYPES and not recipe.range and not recipe.size
+    return np.dtype(recipe.source_type if untouched else np.float32)
+
+
+def scaled_blocks(
+    spool: Spool, rows: Sequence[int], recipe: Recipe, clip: bool = False
+) -> Iterator[Frames]:
+    """Spooled frames as they are stored, a block at a time."""
+    step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.shape)))
+    low, high = recipe.range or type_range(recipe)
+    for start in range(0, len(rows), step):
+        frames = spool.read(rows[start : start + step])
+        if stored_type(recipe).kind == "u":
+            yield ~frames if recipe.invert else frames
+            continue
+        frames = frames.astype(np.float32, copy=False)
+        frames -= np.float32(low)
+        frames /= np.float32(high - low)
+        if clip:
+            frames.clip(0, 1, out=frames)
+        yield 1 - frames if recipe.invert else frames
+
+
+def write_scaled(
+    path: Path, spool: Spool, rows: Sequence[int], recipe: Recipe, clip: bool = False
+) -> None:
+    blocks = scaled_blocks(spool, rows, recipe, clip)
+    with path.open("wb") as file:
+        write_npy(file, blocks, (len(rows), *recipe.shape), stored_type(recipe))
+
+
+def _measured_range(spool: Spool, training: Sequence[int] | None) -> Range | None:
+    """None for floats in [0, 1]. Zero stays zero, so that intensities stay in proportion."""
+    low, high = span = spool.span(training)
+    stays = in_unit_range(span) and spool.recipe.source_type == "float32"
+    limits = (0.0, 1.0) if stays or low == high == 0 else (min(low, 0.0), max(high, 0.0))
+    if max(map(abs, spool.span())) > MISMATCH * max(map(abs, limits)):
+        raise InputError(
+            f"{spool.brightest()} is on another scale than the training frames: they run from "
+            f"{low:g} to {high:g}, and it reaches {max(spool.span(), key=abs):g}. Save all on "
+            f"one scale, or add --{spool.noun}-range {spell_range(limits)} if they are."
+        )
+    return None if stays else limits

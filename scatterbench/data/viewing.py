@@ -1,0 +1,134 @@
+"""Any dataset, built in or imported: as pairs, as a picture or as one NPZ file."""
+
+import math
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.data.importing.arrays import read_npy, write_npy
+from scatterbench.data.importing.limits import BLOCK_BYTES
+from scatterbench.data.importing.wording import counted, spell_shape
+from scatterbench.data.library import open_split
+from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Pairs, as_float
+from scatterbench.data.sheet import Panel, Strip, draw_sheet, white_point
+from scatterbench.errors import InputError
+from scatterbench.files import replacing
+from scatterbench.plugin.options import Preset
+from scatterbench.plugin.specs import Origin
+
+COLUMNS = 8
+
+Announce = Callable[[str], None]
+
+
+def load_dataset(
+    name: str, split: str = "test", *, data_seed: int = 0, preset: Preset = "quick"
+) -> Pairs:
+    """One split. Its frames are as stored: `as_float` puts them on the scale of [0, 1]."""
+    return open_split(load_registry().datasets[name], split, data_seed, preset).pairs()
+
+
+def show_dataset(
+    name: str,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    data_seed: int = 0,
+    preset: Preset = "quick",
+    say: Announce = lambda line: None,
+) -> Path:
+    """Draw pairs from each split, in `out` or NAME-sheet.png. `say` gets a line on each split."""
+    spec = load_registry().datasets[name]
+    splits = {s: open_split(spec, s, data_seed, preset).pairs() for s in spec.splits}
+    path = draw_splits(Path(out or f"{name}-sheet.png"), name, spec.origin, splits)
+    say(f"{name}: {spec.origin} data")
+    for split, pairs in splits.items():
+        say(describe_split(split, pairs))
+    return path
+
+
+def export_dataset(
+    name: str,
+    out: str | os.PathLike[str],
+    *,
+    data_seed: int = 0,
+    preset: Preset = "quick",
+    replace: bool = False,
+    say: Announce = lambda line: None,
+) -> Path:
+    """Write `<split>_speckle` and `<split>_target`, N×H×W float32, and `<split>_<label>`.
+
+    Only an earlier export of the same dataset is written over without `replace`.
+    """
+    spec, path = load_registry().datasets[name], Path(out)
+    signature = f"scatterbench dataset {name}, {spec.origin}".encode()
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"{path} must end in .npz.")
+    if path.exists() and not replace and _signature(path) != signature:
+        raise InputError(f"{path} already exists. Choose another name, or add --replace.")
+    say(f"{name}: {spec.origin} data")
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.comment = signature
+        for split in spec.splits:
+            stored = open_split(spec, split, data_seed, preset)
+            for side, file in (("speckle", SPECKLE_FILE), ("target", TARGET_FILE)):
+                with archive.open(f"{split}_{side}.npy", "w", force_zip64=True) as member:
+                    _write_floats(member, stored.folder / file)
+            for label, values in stored.pairs().labels.items():
+                with archive.open(f"{split}_{label}.npy", "w") as member:
+                    npy.write_array(member, values, allow_pickle=False)
+            say(describe_split(split, stored.pairs()))
+    return path
+
+
+def describe_split(split: str, pairs: Pairs) -> str:
+    speckle, target = (spell_shape(frames.shape[1:]) for frames in (pairs.speckle, pairs.target))
+    counts = {"pair": len(pairs), "object": len(np.unique(pairs.labels["object"]))}
+    if sequences := pairs.sequences():
+        counts["sequence"] = len(sequences)
+    held = ", ".join(counted(n, noun) for noun, n in counts.items())
+    return f"{split}: {held}; speckle {speckle}, target {target}"
+
+
+def draw_splits(path: Path, name: str, origin: Origin, splits: Mapping[str, Pairs]) -> Path:
+    """A contact sheet of pairs from all over each split, each speckle above its target."""
+    shown = {
+        split: pairs.take(np.linspace(0, len(pairs) - 1, min(COLUMNS, len(pairs))).astype(int))
+        for split, pairs in splits.items()
+    }
+    white = max(white_point(pairs.speckle) for pairs in shown.values())
+    panels = [
+        Panel(
+            describe_split(split, splits[split]),
+            _captions(pairs),
+            [Strip("speckle", pairs.speckle, white), Strip("target", pairs.target)],
+        )
+        for split, pairs in shown.items()
+    ]
+    return draw_sheet(path, f"{name}: {origin} data. Speckle is white at {white:.2g}.", panels)
+
+
+def _captions(pairs: Pairs) -> list[str]:
+    marks = {"category": "", "object": "", "condition": "in ", "frame": "frame "}
+    columns = [[f"{m}{v}" for v in pairs.labels[k]] for k, m in marks.items() if k in pairs.labels]
+    return [" ".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def _signature(path: Path) -> bytes | None:
+    if not zipfile.is_zipfile(path):
+        return None
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment
+
+
+def _write_floats(file: IO[bytes], source: Path) -> None:
+    with source.open("rb") as stored:
+        frames = read_npy(stored)
+        step = max(1, BLOCK_BYTES // (4 * math.prod(frames.shape[1:])))
+        blocks = (frames.read((slice(i, i + step),)) for i in range(0, frames.shape[0], step))
+        write_npy(file, map(as_float, blocks), frames.shape, np.float32)
