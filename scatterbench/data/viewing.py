@@ -15,7 +15,7 @@ from scatterbench.data.importing.arrays import read_npy, write_npy
 from scatterbench.data.importing.limits import BLOCK_BYTES
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
-from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Pairs, as_float
+from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as_float
 from scatterbench.data.sheet import Panel, Strip, draw_sheet, white_point
 from scatterbench.errors import InputError
 from scatterbench.files import replacing
@@ -104,13 +104,18 @@ def draw_splits(path: Path, name: str, origin: Origin, splits: Mapping[str, Pair
     white = max(white_point(pairs.speckle) for pairs in shown.values())
     panels = [
         Panel(
-            describe_split(split, splits[split]),
+            f"{split}: {counted(len(splits[split]), 'pair')}",
             _captions(pairs),
-            [Strip("speckle", pairs.speckle, white), Strip("target", pairs.target)],
+            [_strip("speckle", pairs.speckle, white), _strip("target", pairs.target, 1.0)],
         )
         for split, pairs in shown.items()
     ]
     return draw_sheet(path, f"{name}: {origin} data. Speckle is white at {white:.2g}.", panels)
+
+
+def _strip(side: str, frames: Frames, white: float) -> Strip:
+    # The sheet's font has no multiplication sign.
+    return Strip(f"{side}\n{frames.shape[1]} x {frames.shape[2]}", frames, white)
 
 
 def _captions(pairs: Pairs) -> list[str]:

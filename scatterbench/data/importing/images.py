@@ -52,8 +52,7 @@ def tiff_frames(path: Path, named: bool) -> Iterator[Frames]:
             raise UnusableError("it is truncated")
         shape = (first.imagelength, first.imagewidth)
         check_frames(count, shape, first.dtype.itemsize)
-        if count == 1 and (images := (tiff.imagej_metadata or {}).get("images", 1)) > 1:
-            # ImageJ describes only the first frame of a stack that is larger than 4 GB.
+        if count == 1 and (images := _stated_frames(tiff)) > 1:
             dtype = first.dtype.newbyteorder(tiff.byteorder)
             stack = on_disk(file, first.dataoffsets[0], (images, *first.shape), dtype)
             yield from array_frames(stack, "NHWC"[: len(stack.shape)], Layout(""))
@@ -72,6 +71,15 @@ def tiff_frames(path: Path, named: bool) -> Iterator[Frames]:
             else:
                 # tifffile saves a stack of three or four frames as the planes of one colour image.
                 yield from values
+
+
+def _stated_frames(tiff: Any) -> int:
+    """ImageJ, past 4 GB, and tifffile, on request, write a whole stack behind a single page."""
+    if tiff.is_imagej:
+        return int(tiff.imagej_metadata.get("images", 1))
+    if "truncated" in tiff.pages.first.description:
+        return int(tiff.series[0].size // tiff.pages.first.size)
+    return 1
 
 
 def _page_values(page: Any, imagej: bool) -> Frames:

@@ -49,8 +49,11 @@ class Layout:
             )
 
 
-def find_axes(array: Array, layout: Layout, named: bool) -> str:
-    """The axes of an array. `named` says that its file or key names one object."""
+def find_axes(array: Array, layout: Layout, named: bool, earlier: Shape | None) -> str:
+    """The axes of an array. `named` says that its file or key names one object.
+
+    `earlier` is the size of the frames that the same source has given so far.
+    """
     if array.dtype.kind not in "biuf":
         complex_field = array.dtype.kind == "c" or array.dtype.names == ("real", "imag")
         held = "complex numbers. Save their intensity" if complex_field else f"{array.dtype} values"
@@ -64,10 +67,9 @@ def find_axes(array: Array, layout: Layout, named: bool) -> str:
         if not readings:
             raise UnusableError(f"{subject} does not fit {layout.flag}axes {layout.axes}")
     elif layout.shape:
-        readings = [a for a in _candidates(array) if frame_shape(array, a, layout) == layout.shape]
-        readings = readings[:1]
+        readings = _fitting(array, layout, layout.shape)
     else:
-        readings = _likely(array, layout, named)
+        readings = (earlier and _fitting(array, layout, earlier)) or _likely(array, layout, named)
     if len(readings) == 1 and frame_shape(array, readings[0], layout):
         return readings[0]
     if len(readings) > 1:
@@ -135,6 +137,10 @@ def _candidates(array: Array) -> list[str]:
         if len(axes) == len(array.shape)
         and ("C" not in axes or array.shape[axes.index("C")] in CHANNELS)
     ]
+
+
+def _fitting(array: Array, layout: Layout, shape: Shape) -> list[str]:
+    return [axes for axes in _candidates(array) if frame_shape(array, axes, layout) == shape][:1]
 
 
 def _likely(array: Array, layout: Layout, named: bool) -> list[str]:

@@ -51,7 +51,12 @@ def split_key(text: str) -> tuple[str, str | None]:
     if keyed := _KEYED.fullmatch(text):
         return keyed[1], keyed[2].strip("/")
     folder, _, key = text.rpartition(":")
-    if len(folder) > 1 and key and Path(folder).is_dir() and not Path(text).exists():
+    if (
+        folder
+        and re.fullmatch(r"\w[^.]*", key)
+        and Path(folder).is_dir()
+        and not Path(text).exists()
+    ):
         return folder, key.strip("/")
     return text, None
 

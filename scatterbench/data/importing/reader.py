@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scatterbench.data.imported import Shape
 from scatterbench.data.importing import arrays
 from scatterbench.data.importing.arrays import KEYED_SUFFIXES, PICKLE_REFUSAL, Array, Container
 from scatterbench.data.importing.images import (
@@ -17,7 +18,13 @@ from scatterbench.data.importing.images import (
     read_picture,
     tiff_frames,
 )
-from scatterbench.data.importing.layout import Layout, array_frames, describe_axes, find_axes
+from scatterbench.data.importing.layout import (
+    Layout,
+    array_frames,
+    describe_axes,
+    find_axes,
+    frame_shape,
+)
 from scatterbench.data.importing.limits import UnusableError
 from scatterbench.data.importing.wording import some, spell_shape
 from scatterbench.data.pairs import Frames
@@ -75,6 +82,7 @@ class Reader(ExitStack):
         self.scratch = scratch
         self.notes: dict[str, str] = {}
         self._open: tuple[Path, Container] | None = None
+        self._frame_shape: Shape | None = None
 
     def frames(self, entry: Entry) -> Iterator[Frames]:
         """H×W frames: float32, or the file's own integer type."""
@@ -114,7 +122,8 @@ class Reader(ExitStack):
         return container.array(key)
 
     def _unstack(self, array: Array, entry: Entry) -> Iterator[Frames]:
-        axes = find_axes(array, self.layout, _is_named(entry))
+        axes = find_axes(array, self.layout, _is_named(entry), self._frame_shape)
+        self._frame_shape = frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:
             held = describe_axes(array, axes, self.layout)
             self.notes["axes"] = f"Read {entry} ({spell_shape(array.shape)}) as {axes}: {held}."

@@ -1,0 +1,39 @@
+"""`scatterbench score`: the benchmark's metrics for reconstructions made elsewhere."""
+
+import json
+from functools import partial
+from typing import Any
+
+import click
+
+from scatterbench.cli.data import reading_options, say, size_option
+
+COLUMNS = ("mean", "ci95", "std", "median", "min", "max")
+
+
+@click.command()
+@click.argument("reconstructions")
+@click.argument("targets")
+@reading_options("reconstruction")
+@reading_options("target")
+@size_option("--target-size", help="Resize the targets, as the import did.")
+@click.option("--invert-target", is_flag=True, help="Invert the targets, as the import did.")
+@click.option("--skip-unpaired", is_flag=True, help="Leave out files that have no partner.")
+@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+def command(as_json: bool, **options: Any) -> None:
+    """Score reconstructions made by any tool.
+
+    Each argument is a folder, a file or a quoted pattern, as in `data import`.
+    """
+    from scatterbench.runs.score_files import score
+
+    scored = score(say=partial(say, err=True), **options)
+    if as_json:
+        click.echo(json.dumps(scored.brief(), indent=2))
+        return
+    heading = f"n = {scored.n:,}"
+    width = max(map(len, [heading, *scored.summary]))
+    say(heading.ljust(width) + "".join(f"{column:>10}" for column in COLUMNS))
+    for name, summary in scored.summary.items():
+        values = (getattr(summary, column) for column in COLUMNS)
+        say(name.ljust(width) + "".join(f"{'' if v is None else f'{v:.4f}':>10}" for v in values))
