@@ -4,6 +4,9 @@ import scatterbench as sb
 
 MNIST = "Digits: LeCun, Cortes and Burges, the MNIST database (CC BY-SA 3.0)"
 
+# The fibre's test splits, and how far each one's matrix still correlates with the calibrated one.
+FIBER_DRIFTS = {f"rho-{rho}": rho for rho in (1.0, 0.9, 0.7, 0.5)}
+
 
 def _size(default: int, smoke: int, counts: str) -> sb.Option:
     return sb.Option(default, counts, smoke=smoke, minimum=1)
@@ -52,6 +55,24 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
                 "frames": _size(50, 5, "Frames in a test sequence"),
             },
         ),
+        sb.DatasetSpec(
+            name="diffuser",
+            summary="Digits through thin diffusers, within the memory effect",
+            citation=MNIST,
+            origin="simulated",
+            splits=("train", "val", "test", "unseen"),
+            target=f"{__name__}.diffuser:build",
+            options=DIGIT_SIZES,
+        ),
+        sb.DatasetSpec(
+            name="fiber",
+            summary="Digits through a multimode fibre that drifts",
+            citation=MNIST,
+            origin="simulated",
+            splits=("train", "val", *FIBER_DRIFTS),
+            target=f"{__name__}.fiber:build",
+            options=DIGIT_SIZES,
+        ),
     ]
 
 
@@ -78,5 +99,20 @@ def scatterbench_suites() -> list[sb.SuiteSpec]:
             dataset="mist-digits",
             sets=tuple(sb.ScoredSet(name, "mist-sequences", name) for name in ("still", "moving")),
             clips="mist-sequences",
+        ),
+        sb.SuiteSpec(
+            name="diffuser",
+            summary="New digits through the training diffusers and through unseen ones",
+            dataset="diffuser",
+            sets=(sb.ScoredSet("seen", "diffuser"), sb.ScoredSet("unseen", "diffuser", "unseen")),
+            metrics=("pcc-aligned",),
+            rank_by="pcc",
+        ),
+        sb.SuiteSpec(
+            name="fiber",
+            summary="New digits through a fibre, as it drifts from its calibration",
+            dataset="fiber",
+            sets=tuple(sb.ScoredSet(name, "fiber", name) for name in FIBER_DRIFTS),
+            rank_by="pcc",
         ),
     ]
