@@ -15,13 +15,19 @@ from .plugin.specs import ScoredSet as ScoredSet
 from .plugin.specs import SuiteSpec as SuiteSpec
 from .protocol.result import Result as Result
 from .protocol.result import load_result as load_result
+from .runs.benchmark import Runs as Runs
+from .runs.benchmark import run as run
+from .runs.store import Run as Run
 from .training.grid import Grid as Grid
 from .training.loop import Training as Training
 from .training.method import Geometry as Geometry
 from .training.method import Method as Method
 from .training.method import RandomMethod as RandomMethod
 from .training.method import StreamMethod as StreamMethod
+from .training.optimiser import Optimiser as Optimiser
+from .training.optimiser import linear_decay as linear_decay
 from .training.samples import Batch as Batch
 from .training.samples import Samples as Samples
+from .training.supervised import Supervised as Supervised
 
 __version__: str

@@ -56,7 +56,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             message, code = "Interrupted.", INTERRUPTED
         click.echo(f"Error: {printable(message)}", err=True)
-        ctx.exit(code)
+        raise click.exceptions.Exit(code)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,9 +10,16 @@ import numpy as np
 
 from scatterbench.cache import cache_root, obtain
 from scatterbench.data.imported import imported_facts
-from scatterbench.data.pairs import Pairs, SplitFacts, as_float, read_pairs, write_pairs
+from scatterbench.data.pairs import (
+    LABELS_FILE,
+    Pairs,
+    SplitFacts,
+    as_float,
+    read_pairs,
+    write_pairs,
+)
 from scatterbench.errors import ScatterbenchError, describe, unknown
-from scatterbench.files import digest
+from scatterbench.files import digest, file_digest
 from scatterbench.plugin.options import Preset, Value, preset_values
 from scatterbench.plugin.source import Source, harness_digest, source_of
 from scatterbench.plugin.specs import DatasetSpec
@@ -32,6 +39,10 @@ class StoredSplit:
 
     def pairs(self) -> Pairs:
         return read_pairs(self.folder)
+
+    @property
+    def labels_digest(self) -> str:
+        return file_digest(self.folder / LABELS_FILE)
 
 
 def open_split(

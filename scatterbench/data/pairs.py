@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -71,7 +72,7 @@ def sequence_ranges(ids: Sequence[object] | NDArray[Any]) -> list[range]:
     """The runs of equal neighbours in a `sequence` label."""
     values = np.asarray(ids)
     edges = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
-    return [range(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 class SplitFacts(TypedDict):

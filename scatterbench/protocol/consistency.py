@@ -27,7 +27,10 @@ def inconsistencies(result: Result) -> list[str]:
     else:
         found.append("the protocol's shift names a set without PSNR scores")
     if timing := result.timing:
-        if min(timing.latency_samples_ms, default=0) <= 0 or min(timing.batch_samples_ms or [0]) <= 0:
+        if (
+            min(timing.latency_samples_ms, default=0) <= 0
+            or min(timing.batch_samples_ms or [0]) <= 0
+        ):
             return [*found, "timing has no positive samples"]
         latency = summarise_latency(timing.latency_samples_ms).model_dump()
         found += _differences("timing.latency_ms", timing.latency_ms.model_dump(), latency)
@@ -62,7 +65,8 @@ def _check_set(result: Result, name: str, scored: SetScores) -> Iterator[str]:
 def _is_part(name: str, part: SetScores, whole: SetScores | None) -> bool:
     if whole is None:
         return False
-    masks = (np.asarray(values).astype(str) == name for values in whole.labels.values())
+    value = name.removeprefix(f"{part.part_of}/")
+    masks = (np.asarray(values).astype(str) == value for values in whole.labels.values())
     return any(
         part.scores == {metric: np.asarray(s)[mask].tolist() for metric, s in whole.scores.items()}
         for mask in masks

@@ -60,7 +60,7 @@ class Load:
 @contextmanager
 def watching_load() -> Iterator[Load]:
     """After the block, says whether other work competed for this process's cores."""
-    load, cores = Load(), _own_cores()
+    load, cores = Load(), own_cores()
     started, others = time.perf_counter(), _others_seconds(cores)
     yield load
     elapsed = time.perf_counter() - started
@@ -69,7 +69,7 @@ def watching_load() -> Iterator[Load]:
     load.busy = _others_seconds(cores) - others > allowed
 
 
-def _own_cores() -> list[int]:
+def own_cores() -> list[int]:
     process = psutil.Process()
     if hasattr(process, "cpu_affinity"):
         return list(process.cpu_affinity())

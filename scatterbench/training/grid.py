@@ -10,15 +10,15 @@ from scatterbench.training.method import Geometry
 class Grid(nn.Module):
     """Works at the larger of the two sizes on each axis, padded to a multiple of `multiple`.
 
-    The speckle is never shrunk, since that would destroy its grain. `output` is the exact
-    inverse of `place`, so the grid puts no ceiling on a score.
+    Sides below `smallest` are enlarged. The speckle is never shrunk, since that would destroy its
+    grain. `output` is the exact inverse of `place`, so the grid puts no ceiling on a score.
     """
 
     def __init__(self, geometry: Geometry, multiple: int = 1, smallest: int = 1) -> None:
         super().__init__()
-        height, width = map(max, geometry.speckle, geometry.target)
+        height, width = map(max, geometry.speckle, geometry.target, (smallest, smallest))
         self.size = (height, width)
-        padded = [-(-max(side, smallest) // multiple) * multiple for side in self.size]
+        padded = [-(-side // multiple) * multiple for side in self.size]
         self.shape = (padded[0], padded[1])
         self._resampled = tuple(geometry.target) != self.size
         self.rows = nn.Buffer(_undo_enlarging(geometry.target[0], height), persistent=False)

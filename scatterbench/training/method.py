@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,11 @@ class Geometry:
 
     speckle: tuple[int, int]
     target: tuple[int, int]
+
+    @classmethod
+    def of(cls, speckle: Sequence[int], target: Sequence[int]) -> Geometry:
+        """From the last two axes of two shapes."""
+        return cls((speckle[-2], speckle[-1]), (target[-2], target[-1]))
 
 
 class BaseMethod(nn.Module):
@@ -52,7 +58,7 @@ class RandomMethod(BaseMethod):
     noise_shape: tuple[int, ...]
 
     def forward(self, speckle: Tensor, noise: Tensor) -> Tensor:
-        """`noise` is standard normal, N × `noise_shape`."""
+        """`noise` is standard normal, N × `noise_shape`. With an empty shape, none is passed."""
         raise NotImplementedError(f"{type(self).__name__} must define forward(speckle, noise)")
 
 

@@ -1,0 +1,93 @@
+"""CycleGAN's losses and training step."""
+
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss
+
+import scatterbench as sb
+from scatterbench_cyclegan.generator import generator
+from scatterbench_cyclegan.pool import ImagePool
+from scatterbench_gan.parts import (
+    BETAS,
+    SMALLEST_SIDE,
+    flat_then_falling,
+    initialise,
+    patch_discriminator,
+)
+
+
+def _off_by(scores: Tensor, label: float) -> Tensor:
+    return (scores - label).square().mean()
+
+
+def _critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+    return (_off_by(critic(real), 1) + _off_by(critic(fake), 0)) / 2
+
+
+class CycleGAN(sb.Method):
+    def __init__(
+        self,
+        geometry: sb.Geometry,
+        train_steps: int,
+        batch_size: int,
+        learning_rate: float,
+        width: int,
+        blocks: int,
+        critic_width: int,
+        cycle_weight: float,
+        identity_weight: float,
+    ) -> None:
+        super().__init__(geometry)
+        self.train_steps, self.batch_size = train_steps, batch_size
+        self.learning_rate = learning_rate
+        self.cycle_weight, self.identity_weight = cycle_weight, identity_weight
+        self.grid = sb.Grid(geometry, 4, SMALLEST_SIDE)
+        self.to_image, self.to_speckle = (generator(width, blocks) for _ in range(2))
+        self.image_critic, self.speckle_critic = (
+            patch_discriminator(1, critic_width, nn.InstanceNorm2d, bias=True) for _ in range(2)
+        )
+        self.apply(initialise)
+
+    def fit(self, training: sb.Training) -> None:
+        for_generators, for_critics = (
+            training.optimiser(
+                nn.ModuleList(pair).parameters(),
+                self.learning_rate,
+                BETAS,
+                schedule=flat_then_falling,
+            )
+            for pair in ([self.to_image, self.to_speckle], [self.image_critic, self.speckle_critic])
+        )
+        images, speckles = (ImagePool(self.grid.shape).to(training.device) for _ in range(2))
+
+        def step(batch: sb.Batch) -> dict[str, Tensor]:
+            speckle, image = map(self.grid.place_signed, batch)
+            fake_image, fake_speckle = self.to_image(speckle), self.to_speckle(image)
+            adversarial = _off_by(self.image_critic(fake_image), 1) + _off_by(
+                self.speckle_critic(fake_speckle), 1
+            )
+            cycle = l1_loss(self.to_speckle(fake_image), speckle) + l1_loss(
+                self.to_image(fake_speckle), image
+            )
+            identity = l1_loss(self.to_image(image), image) + l1_loss(
+                self.to_speckle(speckle), speckle
+            )
+            for_generators.minimise(
+                adversarial + self.cycle_weight * cycle + self.identity_weight * identity
+            )
+            critics = _critic_loss(self.image_critic, image, images(fake_image)) + _critic_loss(
+                self.speckle_critic, speckle, speckles(fake_speckle)
+            )
+            for_critics.minimise(critics)
+            return {
+                "cycle": cycle,
+                "identity": identity,
+                "adversarial": adversarial,
+                "discriminators": critics,
+            }
+
+        training.loop(
+            step, self.train_steps, self.batch_size, unpaired=True, keep=[images, speckles]
+        )
+
+    def forward(self, speckle: Tensor) -> Tensor:
+        return self.grid.output_signed(self.to_image(self.grid.place_signed(speckle)))

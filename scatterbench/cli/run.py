@@ -1,0 +1,77 @@
+"""scatterbench run"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from scatterbench.cli import flags
+from scatterbench.text import printable
+
+if TYPE_CHECKING:
+    from scatterbench.runs.benchmark import Runs
+
+
+@click.command("run")
+@click.option(
+    "--method",
+    multiple=True,
+    required=True,
+    help="NAME, 'NAME[steps=1|2]', file.py:Class or all. Repeatable.",
+)
+@click.option(
+    "--suite",
+    multiple=True,
+    default=["generalization"],
+    show_default=True,
+    help="NAME or all. Repeatable.",
+)
+@click.option("--seed", multiple=True, type=int, default=[0], help="Training seed (0). Repeatable.")
+@click.option("--data-seed", type=int, default=0, help="Seed of the simulated data (0).")
+@click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")
+@flags.device
+@flags.accelerate
+@click.option("--max-minutes", type=float, help="Save and stop after this long, with exit code 75.")
+@click.option("--force", is_flag=True, help="Train, score and time again, even if cached.")
+@click.option("--retime", is_flag=True, help="Time again, even if cached.")
+@click.option("--executor", default="local", show_default=True, help="local or slurm.")
+@click.option("--slurm", multiple=True, metavar="NAME=VALUE", help="An sbatch option. Repeatable.")
+@click.option(
+    "--results", default="results", show_default=True, metavar="DIR", help="Where results go."
+)
+@flags.as_json
+@click.pass_context
+def command(context: click.Context, as_json: bool, slurm: tuple[str, ...], **options: Any) -> None:
+    """Train, score and time methods."""
+    from scatterbench.runs.benchmark import run
+
+    settings = {name: value for name, _, value in (item.partition("=") for item in slurm)}
+    runs = run(**options, slurm=settings, announce=lambda line: click.echo(line, err=as_json))
+    if as_json:
+        click.echo(json.dumps([one.brief() for one in runs], indent=2))
+    else:
+        _print(runs)
+    for one in (*runs, *runs.controls):
+        if one.result and one.result.error:
+            click.echo(
+                printable(f"{one.method} failed on {one.suite}: {one.result.error}"), err=True
+            )
+    if any(one.status == "stopped" for one in (*runs, *runs.controls)):
+        click.echo("Stopped before the end. The same command continues from here.", err=True)
+    context.exit(runs.exit_code)
+
+
+def _print(runs: "Runs") -> None:
+    from rich.console import Console
+
+    from scatterbench.report.run_table import run_tables
+
+    console = Console()
+    for table in run_tables([one.result for one in (*runs, *runs.controls) if one.result]):
+        console.print(table)
+    for one in runs:
+        for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
+            if path:
+                shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+                click.echo(printable(f"{kind} {shown}"))

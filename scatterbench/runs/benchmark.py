@@ -1,0 +1,128 @@
+"""`run`: train, score and time methods on suites."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from scatterbench.cache import cache_root
+from scatterbench.errors import InputError, Stopped, unknown
+from scatterbench.plugin.options import Preset
+from scatterbench.runs.display import make_display
+from scatterbench.runs.execution import execute
+from scatterbench.runs.job import Request, Settings
+from scatterbench.runs.machine import check_device_name, find_devices
+from scatterbench.runs.planning import check_preset, make_plan
+from scatterbench.runs.processes import warm_up
+from scatterbench.runs.stopping import Stop, deferring_signals
+from scatterbench.runs.store import Run
+from scatterbench.training.pacing import Monitor
+
+T = TypeVar("T")
+EXECUTORS = ("local", "slurm")
+
+
+class Runs(list[Run]):
+    """The runs that were asked for. `controls` are the others that came with them."""
+
+    def __init__(self, runs: Iterable[Run] = (), controls: Iterable[Run] = ()) -> None:
+        super().__init__(runs)
+        self.controls = list(controls)
+
+    @property
+    def exit_code(self) -> int:
+        statuses = {run.status for run in (*self, *self.controls)}
+        if "failed" in statuses:
+            return 1
+        return Stopped.exit_code if "stopped" in statuses else 0
+
+
+def run(
+    method: str | Sequence[str],
+    suite: str | Sequence[str] = "generalization",
+    *,
+    seed: int | Sequence[int] = 0,
+    data_seed: int = 0,
+    preset: str | None = None,
+    device: str = "auto",
+    accelerate: bool = True,
+    max_minutes: float | None = None,
+    force: bool = False,
+    retime: bool = False,
+    executor: str = "local",
+    slurm: Mapping[str, str] | None = None,
+    results: str | Path = "results",
+    progress: bool = True,
+    announce: Callable[[str], None] | None = None,
+) -> Runs:
+    """Run every method on every suite with every seed, and write a result file for each.
+
+    The arguments are the flags of `scatterbench run`. A method that fails is a run whose status
+    is "failed"; only bad input raises. Ctrl-C and SIGTERM act once the work so far is saved.
+    `announce` takes the opening line, which names the preset, in place of standard error.
+    """
+    started, stop = time.time(), Stop.after(max_minutes)
+    methods, seeds = _several(method), _several(seed)
+    if not methods or not seeds:
+        raise InputError("Name at least one method and one seed.")
+    if executor not in EXECUTORS:
+        raise unknown("executor", executor, EXECUTORS)
+    if slurm and executor != "slurm":
+        raise InputError("Slurm settings need --executor slurm.")
+    chosen_preset = settle_preset(preset, device, executor)
+    redo, timed = (started if asked else 0.0 for asked in (force, retime))
+    settings = Settings(
+        chosen_preset, accelerate, cache_root(), Path(results).absolute(), redo, timed
+    )
+    display = make_display(progress)
+
+    def monitor(label: str) -> Monitor:
+        return Monitor(partial(display.progress, label), partial(display.note, label), stop)
+
+    def monitor_for(request: Request) -> Monitor:
+        return monitor(request.method.label + (f", seed {request.seed}" if len(seeds) > 1 else ""))
+
+    def preparing(stage: str, done: int, total: int) -> None:
+        warm_up()  # New data mean that there will be work to do.
+        display.progress("", stage, done, total)
+
+    plan = make_plan(
+        methods, _several(suite), chosen_preset, data_seed, Monitor(note=monitor("").note)
+    )
+    settings.results.mkdir(parents=True, exist_ok=True)
+    if announce or progress:
+        place = "Slurm" if executor == "slurm" else str(find_devices(device)[0].hardware)
+        reason = (
+            ""
+            if preset
+            else f" (the default {'with' if chosen_preset == 'paper' else 'without'} CUDA)"
+        )
+        (announce or monitor("").note)(f"Preset {chosen_preset}{reason}, on {place}")
+    with closing(display):
+        requests = plan.requests(seeds, settings, Monitor(preparing))
+        display.progress("", "", 0, 0)
+        with deferring_signals(stop, monitor("").note), closing(display):
+            if executor == "slurm":
+                from scatterbench.runs.slurm import submit
+
+                runs = submit(requests, device, stop, slurm or {}, monitor(""))
+            else:
+                runs = execute(requests, find_devices(device), monitor_for)
+    asked = {choice.label for choice in plan.methods}
+    return Runs((r for r in runs if r.method in asked), (r for r in runs if r.method not in asked))
+
+
+def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
+    """The preset to use: `paper` with CUDA and `quick` without, unless one is named."""
+    check_device_name(device)
+    # A cluster's GPUs need not be visible from where jobs are submitted.
+    kind = device if executor == "slurm" else find_devices(device)[0].name
+    return check_preset(preset or ("paper" if kind.startswith("cuda") else "quick"))
+
+
+def _several(given: T | Sequence[T]) -> list[T]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]  # type: ignore[list-item]
+    return list(dict.fromkeys(given))

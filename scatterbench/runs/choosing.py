@@ -1,0 +1,97 @@
+"""From `--method` selectors to methods with every option settled."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from scatterbench.cache import Facts, cache_root, obtain
+from scatterbench.errors import InputError, ScatterbenchError, describe
+from scatterbench.files import digest
+from scatterbench.plugin.options import Option, Preset
+from scatterbench.plugin.registry import Registry
+from scatterbench.plugin.selector import Selector, spell_changes
+from scatterbench.plugin.source import Source, harness_digest, is_file_target
+from scatterbench.plugin.specs import MethodSpec
+from scatterbench.runs.job import Choice
+from scatterbench.runs.processes import in_worker
+from scatterbench.training.pacing import Monitor
+
+
+def choose_methods(
+    selectors: Iterable[str],
+    registry: Registry,
+    preset: Preset,
+    find_source: Callable[[str], Source],
+    monitor: Monitor,
+) -> list[Choice]:
+    """One choice for each point of each selector's grid, without repeats."""
+    choices: dict[str, Choice] = {}
+    for text in selectors:
+        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor):
+            first = choices.setdefault(choice.label, choice)
+            if first.spec.target != choice.spec.target:
+                raise InputError(
+                    f"{first.selector} and {choice.selector} would both be called {choice.label}. "
+                    "Rename a file or a class."
+                )
+    return list(choices.values())
+
+
+def _expand(
+    selector: Selector,
+    registry: Registry,
+    preset: Preset,
+    find_source: Callable[[str], Source],
+    monitor: Monitor,
+) -> Iterator[Choice]:
+    if selector.name.endswith(".py"):
+        raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
+    if not is_file_target(selector.name):
+        everything = selector.name == "all"
+        for spec in registry.methods if everything else [registry.methods[selector.name]]:
+            yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
+        return
+    bare, shown = _file_spec(selector.name)
+    source = find_source(bare.target)
+    try:
+        spec = _read_spec(bare, source, monitor)
+    except InputError:
+        raise
+    except ScatterbenchError as error:
+        yield Choice(bare, {}, bare.name, shown, source, describe(error))
+    else:
+        yield from _points(selector, spec, shown, source, preset)
+
+
+def _points(
+    selector: Selector, spec: MethodSpec, shown: str, source: Source, preset: Preset
+) -> Iterator[Choice]:
+    for values in selector.expand(spec.options, preset):
+        changes = spell_changes(values, spec.options, preset)
+        yield Choice(spec, values, spec.name + changes, shown + changes, source)
+
+
+def _file_spec(text: str) -> tuple[MethodSpec, str]:
+    """What is known without running the file, and how to name it without an absolute path."""
+    location, _, name = text.rpartition(":")
+    file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)
+    if not file.is_file():
+        raise InputError(f"There is no file {location}.")
+    shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else Path(file.name)
+    plain = re.sub(r"^\W|[^\w.-]", "_", f"{file.stem}.{name}"[-64:])
+    return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown.as_posix()}:{name}"
+
+
+def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor) -> MethodSpec:
+    # Reading the class means importing it, which is slow and may crash.
+    def build(folder: Path) -> Facts:
+        task = "scatterbench.runs.tasks:read_spec"
+        return asdict(in_worker(monitor, task, bare.target, bare.name))
+
+    code = harness_digest("runs/loading.py", "runs/tasks.py", "plugin/options.py")
+    key = digest([bare.name, source.key, code])
+    facts = obtain(cache_root() / "specs" / key, bare.name, build).facts
+    options = {name: Option(**fields) for name, fields in facts["options"].items()}
+    return replace(bare, summary=facts["summary"], uses=tuple(facts["uses"]), options=options)

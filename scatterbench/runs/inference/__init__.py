@@ -1,0 +1,1 @@
+"""Running a trained method: the one path that is both scored and timed."""

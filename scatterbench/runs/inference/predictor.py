@@ -1,0 +1,112 @@
+"""Feeds frames to a trained method, from host memory to host memory, and checks what returns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import MethodError
+from scatterbench.files import derive_seed
+from scatterbench.protocol.timing import THROUGHPUT_BATCH
+from scatterbench.runs.inference.cpu_runtime import RuntimeForward
+from scatterbench.runs.inference.probing import probe
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.graphs import TensorFunction, graphed
+from scatterbench.training.method import BaseMethod, RandomMethod, StreamMethod
+from scatterbench.training.samples import to_tensor
+from scatterbench.training.seeding import seed_everything
+
+# Frames larger than 128×128 go in smaller batches.
+BATCH_PIXELS = THROUGHPUT_BATCH * 128 * 128
+
+
+class Predictor:
+    """`example` is one real frame, 1×1×H×W. A short run turns `compiled` off."""
+
+    def __init__(
+        self,
+        method: BaseMethod,
+        example: Tensor,
+        acceleration: Acceleration,
+        seed: int,
+        compiled: bool = True,
+    ) -> None:
+        self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
+        pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
+        self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
+        inputs = [example.clone(), *self.extra_inputs([0], None)]
+        self.cost, self._recordable = probe(method, [t.to(acceleration.device) for t in inputs])
+        self._runners: dict[int, TensorFunction] = {}
+        acceleration.prepare(method.networks(), compiled and acceleration.graphs)
+        if compiled and acceleration.enabled and acceleration.device.type == "cpu":
+            for network in method.networks():
+                network.forward = RuntimeForward(network, acceleration)
+
+    def extra_inputs(self, numbers: Sequence[int], state: Tensor | None) -> list[Tensor]:
+        """The noise of the images with these numbers, or the state, as the method needs."""
+        if isinstance(self.method, RandomMethod) and self.method.noise_shape:
+            noise = torch.empty(len(numbers), *self.method.noise_shape)
+            for row, number in zip(noise, numbers, strict=True):
+                seed = derive_seed(self._seed, "noise", int(number))
+                row.normal_(generator=torch.Generator().manual_seed(seed))
+            return [noise]
+        if isinstance(self.method, StreamMethod):
+            return [torch.zeros(len(numbers), *self.method.state_shape) if state is None else state]
+        return []
+
+    @torch.no_grad()
+    def __call__(
+        self, speckle: Tensor, numbers: Sequence[int], state: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """One batch's reconstructions on the host, and the state for the frames that follow."""
+        if len(speckle) not in self._runners:
+            self._runners[len(speckle)] = graphed(
+                self._forward, self.acceleration, self._recordable
+            )
+        images, *states = self._runners[len(speckle)](speckle, *self.extra_inputs(numbers, state))
+        return images.cpu(), states[0] if states else None
+
+    def groups(self, count: int, sequences: Sequence[range]) -> list[Sequence[range]]:
+        """The work in independent batches of sequences. Stills are sequences of one."""
+        if not (sequences and isinstance(self.method, StreamMethod)):
+            sequences = [range(index, index + 1) for index in range(count)]
+        return [
+            sequences[i : i + self.batch_size] for i in range(0, len(sequences), self.batch_size)
+        ]
+
+    def reconstruct(
+        self, frames: Frames, group: Sequence[range], batch_size: int | None = None
+    ) -> Iterator[tuple[NDArray[Any], NDArray[np.float32]]]:
+        """Frame numbers and their reconstructions, one time step of the group after another."""
+        seed_everything(self.acceleration.device, self._seed, "prediction", group[0].start)
+        # Every batch is filled to one size, so that one recording serves them all.
+        filled = [*group, *[group[-1]] * ((batch_size or self.batch_size) - len(group))]
+        state = None
+        for moment in range(max(map(len, group))):
+            numbers = [sequence[min(moment, len(sequence) - 1)] for sequence in filled]
+            images, state = self(to_tensor(frames[numbers]), numbers, state)
+            if not images.isfinite().all():
+                raise MethodError("It returned NaN or infinity.")
+            live = [row for row, sequence in enumerate(group) if moment < len(sequence)]
+            yield np.array(numbers)[live], images[live, 0].numpy()
+
+    def _forward(self, speckle: Tensor, *extra: Tensor) -> list[Tensor]:
+        output, states = self.method(speckle, *extra), []
+        if isinstance(self.method, StreamMethod):
+            if not isinstance(output, tuple) or len(output) != 2:
+                raise MethodError("A StreamMethod must return the reconstruction and the state.")
+            output, *states = output
+        wanted = (len(speckle), 1, *self.method.geometry.target)
+        if not isinstance(output, Tensor) or not output.is_floating_point():
+            kind = output.dtype if isinstance(output, Tensor) else type(output).__name__
+            raise MethodError(f"It returned {kind}, not a floating-point tensor.")
+        if output.shape[1:] != wanted[1:]:
+            raise MethodError(f"It returned shape {tuple(output.shape)}, not {wanted}.")
+        if len(output) != len(speckle):
+            raise MethodError(f"It returned {len(output)} images for {len(speckle)} frames.")
+        return [output.float(), *states]

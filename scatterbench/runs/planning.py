@@ -1,0 +1,67 @@
+"""From what the user asked for to a list of requests. Bad input is refused before any work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.errors import InputError, unknown
+from scatterbench.plugin.options import PRESETS, Preset
+from scatterbench.plugin.source import source_of
+from scatterbench.runs.choosing import choose_methods
+from scatterbench.runs.job import Choice, Request, Settings, Suite
+from scatterbench.runs.suites import find_suite, prepare_suite
+from scatterbench.training.pacing import Monitor
+
+
+def check_preset(name: str) -> Preset:
+    for preset in PRESETS:
+        if preset == name:
+            return preset
+    raise unknown("preset", name, PRESETS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`controls` are those that the user did not ask for, and that every run shows."""
+
+    methods: list[Choice]
+    controls: list[Choice]
+    prepare: Callable[[Monitor], list[Suite]]
+
+    def requests(self, seeds: Sequence[int], settings: Settings, monitor: Monitor) -> list[Request]:
+        suites = self.prepare(monitor)
+        # Controls go first: they take seconds, and then a stopped run already has them.
+        seeded = [(control, 0) for control in self.controls]
+        seeded += [(method, seed) for method in self.methods for seed in seeds]
+        return [
+            Request(method, suite, seed, settings) for method, seed in seeded for suite in suites
+        ]
+
+
+def make_plan(
+    methods: Sequence[str], suites: Sequence[str], preset: Preset, data_seed: int, monitor: Monitor
+) -> Plan:
+    if not suites:
+        raise InputError("Name at least one suite.")
+    if data_seed < 0:
+        raise InputError(f"The data seed must not be negative, and {data_seed} is.")
+    registry, find_source = load_registry(), cache(source_of)
+    specs = {
+        spec.name: spec
+        for name in suites
+        for spec in (registry.suites if name == "all" else [find_suite(name, registry)])
+    }
+    chosen = choose_methods(methods, registry, preset, find_source, monitor)
+    labels = {choice.label for choice in chosen}
+    missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
+    controls = choose_methods(missing, registry, preset, find_source, monitor)
+    clips = any("clips" in choice.spec.uses for choice in chosen)
+
+    def prepare(monitor: Monitor) -> list[Suite]:
+        return [
+            prepare_suite(spec, registry, preset, data_seed, clips, find_source, monitor)
+            for spec in specs.values()
+        ]
+
+    return Plan(chosen, controls, prepare)

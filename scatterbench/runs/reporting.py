@@ -1,0 +1,136 @@
+"""The last stage, which runs none of the method's code: scores, the result and its pictures."""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scatterbench.cache import Entry, Facts
+from scatterbench.data.pairs import Frames, Pairs
+from scatterbench.errors import ScatterbenchError, describe
+from scatterbench.plugin.specs import MetricSpec
+from scatterbench.protocol import gallery, scoring
+from scatterbench.protocol.result import MetricInfo, Result, SetScores, Weights
+from scatterbench.runs import keys
+from scatterbench.runs.cases import draw_cases
+from scatterbench.runs.fitting import WEIGHTS_FILE
+from scatterbench.runs.inference.stage import open_reconstructions
+from scatterbench.runs.job import Job, Metric
+from scatterbench.runs.store import RESULT_FILE, anonymous
+from scatterbench.training.pacing import Monitor
+
+SCORES_FILE = "scores.json"
+
+Scores = dict[str, list[Any]]
+
+
+def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> Entry:
+    def build(folder: Path) -> Facts:
+        pairs = {name: split.pairs() for name, split in job.suite.sets.items()}
+        frames = {name: open_reconstructions(e) for name, e in outputs.reconstructions.items()}
+        scores, problems = _score_all(job, monitor, outputs, pairs, frames)
+        sets = _build_sets(job, pairs, scores)
+        stages = (outputs.weights, outputs.timing, *outputs.reconstructions.values())
+        notes = [*(note for entry in stages for note in entry.facts["notes"]), *problems]
+        result = Result(
+            status="ok",
+            created=datetime.now(UTC),
+            command=job.command,
+            method=job.method.info(),
+            protocol=job.suite.protocol,
+            seed=job.seed,
+            environment=job.environment,
+            metrics={
+                m.spec.name: _info(m.spec) for m in job.suite.metrics if m.spec.name in scores
+            },
+            sets=sets,
+            drop=scoring.psnr_drop(job.suite.protocol, sets),
+            training=outputs.weights.facts["training"],
+            timing=outputs.timing.facts["timing"],
+            weights=Weights(
+                key=outputs.weights.path.name, sha256=outputs.weights.hashes[WEIGHTS_FILE]
+            ),
+            notes=[anonymous(note) for note in dict.fromkeys(notes)],
+        )
+        path = folder / RESULT_FILE
+        result.save(path)
+        draw_cases(path.with_suffix(".png"), result, pairs, frames)
+        with_inputs = job.method.spec.role == "reference"
+        cases = {name: gallery.pick_cases(pairs[name], frames[name], with_inputs) for name in pairs}
+        gallery.save_gallery(path.with_suffix(gallery.SUFFIX), cases)
+        # A metric that failed gets another try next time.
+        return {"incomplete": bool(problems)}
+
+    return keys.report_slot(job, outputs).obtain(build, monitor.wait)
+
+
+def _score_all(
+    job: Job,
+    monitor: Monitor,
+    outputs: keys.Outputs,
+    pairs: Mapping[str, Pairs],
+    frames: Mapping[str, Frames],
+) -> tuple[dict[str, Scores], list[str]]:
+    """Each metric's scores by set, and what went wrong with the metrics that are left out."""
+
+    def score(metric: Metric, name: str) -> list[Any]:
+        monitor.stop_if_asked()
+        targets, sequences = pairs[name].target, pairs[name].sequences()
+        work = partial(scoring.score_frames, metric.spec, frames[name], targets, sequences)
+        slot = keys.scores_slot(job, outputs.reconstructions[name], job.suite.sets[name], metric)
+        entry = slot.obtain(partial(_store_scores, work), monitor.wait)
+        return json.loads((entry.path / SCORES_FILE).read_bytes())
+
+    scores, problems = {}, []
+    for done, metric in enumerate(job.suite.metrics):
+        monitor.progress("scoring", done, len(job.suite.metrics))
+        names = [n for n in pairs if metric.spec.per == "image" or pairs[n].sequences()]
+        try:
+            if names:
+                scores[metric.spec.name] = {name: score(metric, name) for name in names}
+        except _MetricFailed as error:
+            problem = f"The metric {metric.spec.name} failed: {error}"
+            if metric.spec.name in ("psnr", job.suite.spec.rank_by):
+                raise ScatterbenchError(problem) from error
+            monitor.note(problem)
+            problems.append(problem)
+    return scores, problems
+
+
+class _MetricFailed(Exception):
+    pass
+
+
+def _store_scores(work: Callable[[], list[Any]], folder: Path) -> Facts:
+    try:
+        scores = work()
+    except (Exception, SystemExit) as error:
+        raise _MetricFailed(describe(error)) from error
+    (folder / SCORES_FILE).write_text(json.dumps(scores))
+    return {}
+
+
+def _build_sets(
+    job: Job, pairs: Mapping[str, Pairs], scores: Mapping[str, Scores]
+) -> dict[str, SetScores]:
+    def of_kind(per: str, name: str) -> Scores:
+        chosen = (metric.spec.name for metric in job.suite.metrics if metric.spec.per == per)
+        return {metric: scores[metric][name] for metric in chosen if name in scores.get(metric, {})}
+
+    sets = {
+        name: scoring.build_set(
+            pairs[name].labels, of_kind("image", name), of_kind("sequence", name)
+        )
+        for name in pairs
+    }
+    for whole in job.suite.spec.sets:
+        if whole.breakdown:
+            parts = scoring.break_down(whole.name, sets[whole.name], whole.breakdown)
+            sets |= {f"{whole.name}/{n}" if n in sets else n: part for n, part in parts.items()}
+    return sets
+
+
+def _info(spec: MetricSpec) -> MetricInfo:
+    return MetricInfo(**{field: getattr(spec, field) for field in MetricInfo.model_fields})

@@ -1,0 +1,126 @@
+"""Puts results in the user's results folder."""
+
+import filecmp
+import re
+import shutil
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from scatterbench.cache import Entry
+from scatterbench.files import digest, replacing
+from scatterbench.protocol.result import Result, load_result
+from scatterbench.runs.job import Job, Request
+
+RESULT_FILE = "result.json"
+FAILED_SUFFIX = ".failed.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one method fared on one suite with one seed. A stopped run has no result yet."""
+
+    method: str
+    suite: str
+    preset: str
+    seed: int
+    status: Literal["ok", "failed", "stopped"]
+    path: Path | None = None
+    result: Result | None = None
+
+    def __repr__(self) -> str:
+        return f"<Run {self.method} on {self.suite}, seed {self.seed}: {self.status}>"
+
+    @property
+    def picture(self) -> Path | None:
+        return self.path.with_suffix(".png") if self.path and self.status == "ok" else None
+
+    def brief(self) -> dict[str, Any]:
+        """This run as `run --json` prints it."""
+        result = self.result
+        training, timing = result and result.training, result and result.timing
+        shown = {"latency_ms", "throughput_fps", "throughput_batch", "busy"}
+        return {
+            **{
+                name: getattr(self, name)
+                for name in ("method", "suite", "preset", "seed", "status")
+            },
+            "error": result and result.error,
+            "path": self.path and str(self.path),
+            "origin": result and result.protocol.origin,
+            "options": result and result.method.options,
+            "parameters": training and training.parameters,
+            "train_seconds": training and training.seconds,
+            "sets": {name: s.brief() for name, s in result.sets.items()} if result else {},
+            "drop": result and result.drop and result.drop.model_dump(),
+            "timing": timing and timing.model_dump(include=shown),
+        }
+
+
+def publish(job: Job, report: Entry) -> Run:
+    """Copy a finished result out of the cache, the result file itself last."""
+    path = _result_path(job)
+    for name in sorted(report.hashes, key=lambda name: name == RESULT_FILE):
+        source = report.path / name
+        copy = path.with_name(path.stem + name.removeprefix(Path(RESULT_FILE).stem))
+        if not (copy.exists() and filecmp.cmp(source, copy, shallow=False)):
+            if name == RESULT_FILE and _is_verified_copy(copy, source):
+                continue
+            with replacing(copy) as scratch:
+                shutil.copyfile(source, scratch)
+    path.with_suffix(FAILED_SUFFIX).unlink(missing_ok=True)
+    return _run(job, "ok", path, load_result(path))
+
+
+def publish_failure(job: Job, error: str) -> Run:
+    """Record a failure beside any earlier result of the same run, which is kept."""
+    result = Result(
+        status="failed",
+        error=anonymous(error),
+        created=datetime.now(UTC),
+        command=job.command,
+        method=job.method.info(),
+        protocol=job.suite.protocol,
+        seed=job.seed,
+        environment=job.environment,
+    )
+    path = _result_path(job).with_suffix(FAILED_SUFFIX)
+    try:
+        result.save(path)
+    except OSError:
+        return _run(job, "failed", None, result)  # A full disk must not hide the row.
+    return _run(job, "failed", path, result)
+
+
+def stopped(request: Request) -> Run:
+    return _run(request, "stopped", None, None)
+
+
+def anonymous(text: str) -> str:
+    """`text` with each absolute path cut to its last part, since results get published."""
+    text = text.replace(str(Path.cwd()) + "/", "/").replace(str(Path.home()) + "/", "/")
+    quoted = re.sub(r"""(?<=['"])/(?:[^/'"]+/)*(?=[^/'"]*['"])""", "", text)
+    return re.sub(r"(?<![\w./:])/(?:[^/\s]+/)*(?=\w)", "", quoted)[:1000]
+
+
+def _is_verified_copy(copy: Path, source: Path) -> bool:
+    try:
+        stored = Result.model_validate_json(copy.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return stored.model_copy(update={"verification": None}) == load_result(source)
+
+
+def _result_path(job: Job) -> Path:
+    # Runs that differ in any of these must never overwrite each other.
+    identity = [job.method.selector, job.suite.protocol.id, job.settings.accelerate]
+    tag = digest([identity, job.device.hardware.model_dump()])[:8]
+    label = re.sub(r"[^\w=-]+", "_", job.method.label).strip("_")[:60]
+    name = f"{label}-{job.settings.preset}-seed{job.seed}-{tag}.json"
+    return job.settings.results / job.suite.spec.name / name
+
+
+def _run(request: Request, status: Any, path: Path | None, result: Result | None) -> Run:
+    names = (request.method.label, request.suite.spec.name, request.settings.preset)
+    return Run(*names, request.seed, status, path, result)

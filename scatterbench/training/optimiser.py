@@ -1,0 +1,73 @@
+"""Adam with a schedule, in a form that a CUDA graph can capture and a checkpoint can hold."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from scatterbench.training.acceleration import Acceleration
+
+# From the share of training that is done, in [0, 1), to a factor on the learning rate.
+Schedule = Callable[[float], float]
+
+
+def constant(done: float) -> float:
+    return 1.0
+
+
+def linear_decay(done: float) -> float:
+    """Up over the first 2% of training, then straight down to zero."""
+    return min(0.05 + done / 0.02, 1 - done)
+
+
+class Optimiser:
+    """AdamW; with no weight decay that is plain Adam. Get one from `Training.optimiser`."""
+
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        learning_rate: float,
+        betas: tuple[float, float],
+        weight_decay: float,
+        schedule: Schedule,
+        acceleration: Acceleration,
+    ) -> None:
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self._peak, self._schedule = learning_rate, schedule
+        # A graph reads the rate from a tensor; a float would be frozen into it.
+        rate = torch.tensor(learning_rate, device=acceleration.device)
+        self._adam = torch.optim.AdamW(
+            self._parameters,
+            rate if acceleration.graphs else learning_rate,
+            betas,
+            weight_decay=weight_decay,
+            fused=acceleration.enabled or None,
+            capturable=acceleration.graphs,
+        )
+
+    def minimise(self, loss: Tensor) -> None:
+        """One step. Only this optimiser's parameters get gradients."""
+        self._adam.zero_grad()
+        loss.backward(inputs=self._parameters)
+        self._adam.step()
+
+    def set_progress(self, done: float) -> None:
+        group, rate = self._adam.param_groups[0], self._peak * self._schedule(done)
+        if isinstance(group["lr"], Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = rate
+
+    def state_dict(self) -> dict[str, Tensor]:
+        moments = self._adam.state_dict()["state"]
+        return {f"{i}.{name}": t for i, state in moments.items() for name, t in state.items()}
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            index, name = key.split(".")
+            parameter = self._parameters[int(index)]
+            # Fused Adam walks raw memory, so each moment needs its parameter's layout.
+            laid_out = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
+            moments.setdefault(int(index), {})[name] = laid_out
+        self._adam.load_state_dict({**self._adam.state_dict(), "state": moments})

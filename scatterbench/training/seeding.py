@@ -1,0 +1,18 @@
+"""Seeds every generator that a method might draw from."""
+
+import random
+
+import numpy as np
+import torch
+
+from scatterbench.files import derive_seed
+
+
+def seed_everything(device: torch.device, *parts: object) -> None:
+    seed = derive_seed(*parts)
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 (a method may use the global generator)
+    # torch.manual_seed also queues a call for each absent device, which is slow for every step.
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
