@@ -45,6 +45,7 @@ def test_plain_folders_pair_by_name_among_litter(suffix):
     [
         (("a", "b"), ("a", "b")),
         (("a", "b"), ("a/*.bmp", "b/*")),
+        (("a", "b"), ("a/{id}.*", "b/*_{id}.bmp")),
         (("[a]", "[a]"), ("[a]/{id}.bmp", "[a]/TestImage_{id}.bmp")),
     ],
 )
@@ -202,6 +203,7 @@ def test_crop_resize_range_and_inversion():
     "spelling",
     [
         lambda text: text,
+        lambda text: text.replace("condition", "condition,frame"),
         lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("/", "\\"),
         lambda text: "sep=;\nPairs, May\n\n" + text.replace(",", ";").replace("\n", ";;\n;;\n"),
         lambda text: (

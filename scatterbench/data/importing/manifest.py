@@ -68,6 +68,9 @@ def _rows(path: Path, notes: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
         raise InputError(f"{path} has more than one {repeated[0]} column.")
     if others := [name for name in header if name and name not in columns]:
         notes.append(f"Columns of {path} that were not used: {some(others, 10)}.")
+    for name in set(columns) - set(SIDES):
+        if not any(any(cells[columns[name] : columns[name] + 1]) for _, cells in rows):
+            del columns[name]
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"{path}, line {line}: there are more cells than column names.")

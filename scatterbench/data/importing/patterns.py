@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scatterbench.data.importing.arrays import KEYED_SUFFIXES, open_container
 from scatterbench.data.importing.reader import DATA_SUFFIXES, Entry, absent_key, naming
-from scatterbench.data.importing.wording import counted, some
+from scatterbench.data.importing.wording import some
 from scatterbench.errors import InputError, unknown
 
 Source = str | os.PathLike[str]
@@ -77,15 +77,18 @@ def find_entries(source: Source, notes: list[str]) -> list[Entry]:
             inside = [path / name for name in _listing(path)]
             files += [_named(file, fields) for file in inside if _is_data(file)]
             passed_over += [file for file in inside if not _is_data(file)]
-        elif _WILDCARD.search(pattern.suffix) and not _is_data(path):
+        elif path != pattern and not _is_data(path):
             passed_over.append(path)
+        elif "*" in pattern.name and not {"id", "frame"} & set(fields):
+            files.append(_named(path, fields))
         else:
-            files.append(_named(path, fields) if "*" in pattern.name else Entry(path, None, fields))
+            files.append(Entry(path, None, fields))
     if not files:
         raise InputError(_no_frames_in(pattern, passed_over))
+    if odd := [file for file in files if set(file.fields) != set(files[0].fields)]:
+        raise InputError(f"{pattern} matches both files and folders: see {files[0]} and {odd[0]}.")
     if passed_over:
-        things = counted(len(passed_over), "item")
-        notes.append(f"Passed over {things} that are not frame files: {some(passed_over)}.")
+        notes.append(f"Passed over what is not a frame file: {some(passed_over)}.")
     entries = [entry for file in files for entry in _with_keys(file, key)]
     plain = [replace(e, fields={k: plain_name(v) for k, v in e.fields.items()}) for e in entries]
     return sorted(plain, key=lambda entry: natural_order(str(entry)))
@@ -133,7 +136,7 @@ def _is_data(path: Path) -> bool:
 
 
 def _named(path: Path, fields: Fields) -> Entry:
-    """A file that no field tells from its neighbours is known by its name."""
+    """A file is known by its own name: as an object, or as a frame if its folder is the object."""
     if "id" not in fields:
         return Entry(path, None, {**fields, "id": path.stem})
     return Entry(path, None, {"frame": path.stem, **fields})
