@@ -1,7 +1,7 @@
 """Figures quoted from a publication, which boards show beside ours and never rank."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.specs import Origin, Spec
@@ -10,23 +10,14 @@ STATISTICS = ("mean", "std", "median", "min", "max", "ci95", "cv")
 COSTS = ("train_hours", "train_memory_mb", "latency_ms", "fps", "million_parameters")
 
 
-@dataclass(frozen=True)
-class Erratum:
-    """A remark on one quoted figure, which is still shown as it was printed."""
-
-    method: str
-    column: str
-    text: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class QuoteSpec(Spec):
     """One published table, titled `summary`, for the set `set` of each suite in `suites`.
 
     A column is `<metric>.<statistic>`, `<metric>.gain` (over the method `gain_over`),
-    `psnr.shift` (the change across the suite's shift) or one of `COSTS`. `rows` maps a method's
+    `<metric>.shift` (the change across the suite's shift) or one of `COSTS`. `rows` maps a method's
     label to its figures as printed, with "" for a gap. `origin` and `conditions` describe the
-    publication's data and hardware.
+    publication's data and hardware. `errata` holds remarks on figures, by method and column.
     """
 
     suites: tuple[str, ...]
@@ -36,7 +27,7 @@ class QuoteSpec(Spec):
     rows: Mapping[str, tuple[str, ...]]
     conditions: str = ""
     gain_over: str = ""
-    errata: tuple[Erratum, ...] = ()
+    errata: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,8 +39,8 @@ class QuoteSpec(Spec):
         for method, figures in self.rows.items():
             if len(figures) != len(self.columns) or not all(map(_is_figure, figures)):
                 raise InputError(f"Quote {self.name}: {method} needs a number for each column.")
-        for erratum in self.errata:
-            if erratum.method not in self.rows or erratum.column not in self.columns:
+        for method, column in self.errata:
+            if method not in self.rows or column not in self.columns:
                 raise InputError(f"Quote {self.name}: an erratum names a figure that it lacks.")
 
 

@@ -136,13 +136,18 @@ class Board:
     metrics: Mapping[str, MetricInfo]
     rows: Sequence[Row]
     ranked: bool
+    has_namesake: bool = False
 
-    @property
+    @cached_property
     def context(self) -> str:
+        """Names the board, with its protocol's id if another has the same suite and preset."""
         protocol = self.protocol
-        return f"{protocol.suite}, {protocol.preset} preset, {protocol.origin} data"
+        context = f"{protocol.suite}, {protocol.preset} preset, {protocol.origin} data"
+        if self.has_namesake:
+            return f"{context}, data seed {protocol.data_seed}, protocol {protocol.id[:8]}"
+        return context
 
-    @property
+    @cached_property
     def reference(self) -> Row | None:
         return next((r for r in self.rows if r.method.role == "reference" and r.finished), None)
 

@@ -15,6 +15,7 @@ from scatterbench.report.table import (
     LineKind,
     Table,
     number,
+    p_value,
     rounded,
     with_best,
 )
@@ -191,7 +192,7 @@ def _lines(
 
 
 def _with_ranks(table: Table, ranks: Sequence[Rank | None]) -> Table:
-    cells = [Cell(str(rank), (rank.best + rank.worst) / 2) if rank else Cell() for rank in ranks]
+    cells = [Cell(str(rank), rank.best) if rank else Cell() for rank in ranks]
     lines = [replace(x, cells=[c, *x.cells]) for x, c in zip(table.lines, cells, strict=True)]
     return replace(table, columns=[RANK, *table.columns], lines=lines)
 
@@ -250,10 +251,13 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
     trained = [row for row in rows if row.is_trained and row.method.role == "method"]
     single = [row.name for row in trained if len(row.seeds) == 1]
     if len(single) < len(trained):
-        who = f" for {', '.join(single)}, whose ranks are for these weights only" if single else ""
-        yield "Tests and intervals include the spread over seeds." + (who and f" One seed{who}.")
+        several = ", ".join(row.name for row in trained if len(row.seeds) > 1)
+        rest = f" of {several}. The others have one: their ranks are for these weights only"
+        yield f"Tests and intervals include the spread over seeds{rest if single else ''}."
     elif single:
         yield "One training seed: the ranks are for these weights only."
+    if any(len(row.seeds) == 2 for row in trained):
+        yield "Two seeds say little about that spread, so such rows tie widely; use three or more."
     if board.reference:
         yield f"† Better than {board.reference.name} in a two-sample t-test, p < {ALPHA}."
     if controls := [row.name for row in rows if row.method.role != "method"]:
@@ -295,7 +299,7 @@ def _statistics_table(board: Board, name: str, metric: str) -> Table:
         summary, p = row.summary(name, metric), row.p_reference.get(name, {}).get(metric)
         return [
             *(statistic_cell(summary, s, decimals(board, metric)) for s in STATISTICS),
-            Cell("<0.001", p) if p is not None and p < 0.001 else number(p, 3),
+            p_value(p),
         ]
 
     columns = [Column(f"{metric}.{key}", text) for key, text in STATISTIC_HEADINGS.items()]

@@ -102,10 +102,11 @@ class Footnotes:
     )
 
     def mark(self, *remarks: str) -> str:
-        for remark in remarks:
+        made = [remark for remark in remarks if remark]
+        for remark in made:
             if remark not in self.letters:
                 self.letters[remark] = next(self.unused)
-        return ",".join(self.letters[remark] for remark in remarks)
+        return ",".join(self.letters[remark] for remark in made)
 
     def notes(self) -> list[str]:
         return [f"({letter}) {remark}" for remark, letter in self.letters.items()]
@@ -133,6 +134,10 @@ def rounded(value: float | None) -> Cell:
         return number(value, 0)
     exponent = int(f"{value:.2e}".partition("e")[2])
     return number(value, max(0, 2 - exponent))
+
+
+def p_value(p: float | None) -> Cell:
+    return Cell("<0.001", p) if p is not None and p < 0.001 else number(p, 3)
 
 
 def with_best(lines: Sequence[Line], index: int, higher_is_better: bool) -> list[Line]:

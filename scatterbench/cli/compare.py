@@ -1,0 +1,72 @@
+"""`scatterbench compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, _, value in (text.partition("=") for text in texts)}
+    except ValueError:
+        raise click.BadParameter("write METRIC=NUMBER, such as psnr=0.2.") from None
+
+
+@click.command("compare")
+@click.argument("baseline", type=click.Path(path_type=Path))
+@click.argument("candidate", type=click.Path(path_type=Path))
+@click.option(
+    "--max-drop",
+    multiple=True,
+    metavar="METRIC=X",
+    callback=_thresholds,
+    help="The fall allowed in a metric's mean. Repeatable.  [default: 0.1 in dB, else 0.01]",
+)
+@click.option(
+    "--max-slowdown",
+    default=15.0,
+    show_default=True,
+    metavar="PERCENT",
+    help="The rise allowed in latency.",
+)
+@click.option("--alpha", default=0.05, show_default=True, help="The chance of any false alarm.")
+@click.option("--in-turns", is_flag=True, help="Gate speed by timing both sides now, in turns.")
+@click.option("--rounds", default=12, show_default=True, help="Turns for each side.")
+@click.option(
+    "--trust-timings", is_flag=True, help="Gate speed on stored timings (dedicated machines only)."
+)
+@click.option(
+    "--summary",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a Markdown summary to this file.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every check as JSON.")
+def command(
+    baseline: Path,
+    candidate: Path,
+    summary: Path | None,
+    as_json: bool,
+    **rules: Any,
+) -> None:
+    """Fail if CANDIDATE is worse than BASELINE; each is a result file or a folder.
+
+    Exits with 1 on a regression, and with 3 if the results cannot be compared.
+    """
+    from rich.console import Console
+
+    from scatterbench.report.gate import compare
+    from scatterbench.report.writers.terminal import TerminalTable
+
+    comparison = compare(baseline, candidate, **rules)
+    if summary:
+        # Written in place: a CI service may be watching this very file.
+        summary.parent.mkdir(parents=True, exist_ok=True)
+        summary.write_text(comparison.markdown(), encoding="utf-8")
+    if as_json:
+        click.echo(comparison.json(), nl=False)
+    else:
+        for table in comparison.tables(passes=False):
+            Console().print(TerminalTable(table))
+        click.echo(comparison.headline)
+    click.get_current_context().exit(comparison.exit_code)

@@ -1,0 +1,61 @@
+"""`scatterbench leaderboard`."""
+
+from pathlib import Path
+
+import click
+
+FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json"}
+
+
+@click.command("leaderboard")
+@click.argument("results", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--results",
+    "folder",
+    type=click.Path(path_type=Path),
+    help="A folder of results, as in `run`.  [default: results]",
+)
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(FORMATS),
+    help="[default: that of the suffix of --out, or table]",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="The file to write, or for html the folder.  [default: standard output, or site]",
+)
+@click.option("--suite", "suites", multiple=True, help="Only this suite. Repeatable.")
+@click.option(
+    "--table",
+    "tables",
+    multiple=True,
+    metavar="KIND",
+    help="Only this kind of table: quality, shift, breakdown, stability, speed, methods, "
+    "statistics or quoted. Repeatable.",
+)
+def command(
+    results: tuple[Path, ...],
+    folder: Path | None,
+    format_: str | None,
+    out: Path | None,
+    suites: tuple[str, ...],
+    tables: tuple[str, ...],
+) -> None:
+    """Rank RESULTS, files or folders, as tables or as a site."""
+    from rich.console import Console
+
+    from scatterbench.report.leaderboard import KINDS, leaderboard
+    from scatterbench.report.writers.terminal import TerminalTable
+
+    sources = [*results, *filter(None, [folder])] or [Path("results")]
+    boards = leaderboard(sources, suites=suites, tables=tables or KINDS)
+    format_ = format_ or SUFFIXES.get(out.suffix if out else "", "table")
+    if out or format_ == "html":
+        click.echo(f"Wrote {boards.save(out or 'site', format_)}", err=True)
+    elif format_ == "table":
+        Console().print(*map(TerminalTable, boards.tables()))
+    else:
+        click.echo(boards.render(format_), nl=False)

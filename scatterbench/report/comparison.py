@@ -1,0 +1,159 @@
+"""What the gate found, and how that is shown."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal, get_args
+
+from scatterbench.errors import IncomparableError, ScatterbenchError
+from scatterbench.report.board import Row
+from scatterbench.report.collect import REPORT_KEY, grouped
+from scatterbench.report.table import Cell, Column, Footnotes, Line, Table, number, p_value, rounded
+from scatterbench.report.writers.markdown import write_markdown
+
+FORMAT = 1
+Verdict = Literal["regression", "inconclusive", "ok", "skipped"]
+Kind = Literal["run", "quality", "speed"]
+COLUMNS = (
+    Column("method", "Method", numeric=False, pinned=True),
+    Column("check", "Check", numeric=False, pinned=True),
+    Column("verdict", "Verdict", numeric=False),
+    Column("change", "Change"),
+    Column("baseline", "Baseline"),
+    Column("candidate", "Candidate"),
+    Column("threshold", "Allowed"),
+    Column("p", "p"),
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """`change` and `threshold` are in the metric's unit; for speed, in percent of the latency."""
+
+    method: str
+    suite: str
+    preset: str
+    origin: str
+    kind: Kind
+    name: str
+    verdict: Verdict
+    reason: str = ""
+    baseline: float | None = None
+    candidate: float | None = None
+    change: float | None = None
+    threshold: float | None = None
+    unit: str = ""
+    p: float | None = None
+
+    @classmethod
+    def of(cls, row: Row, kind: Kind, name: str, verdict: Verdict, reason: str = "") -> "Check":
+        data = row.protocol
+        return cls(row.name, data.suite, data.preset, data.origin, kind, name, verdict, reason)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A check whose verdict awaits Holm's correction. `doubt` is what else could explain it."""
+
+    check: Check
+    loss: float
+    doubt: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    checks: Sequence[Check]
+    gates_speed: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        """Never "ok" unless quality was tested, and speed too if that was asked for."""
+        verdicts = {check.verdict for check in self.checks}
+        if "regression" in verdicts:
+            return "regression"
+        return "inconclusive" if "inconclusive" in verdicts or self._untested() else "ok"
+
+    @property
+    def exit_code(self) -> int:
+        errors = {"regression": ScatterbenchError, "inconclusive": IncomparableError}
+        return errors[self.verdict].exit_code if self.verdict in errors else 0
+
+    @property
+    def headline(self) -> str:
+        counts = Counter(check.verdict for check in self.checks)
+        tally = ", ".join(f"{counts[v]} {v}" for v in get_args(Verdict) if counts[v])
+        opening = {"regression": "Failed", "inconclusive": "Could not decide", "ok": "Passed"}
+        remarks = [f"Nothing could be compared in {kind}." for kind in self._untested()]
+        ungated = [] if self.gates_speed else ["Speed was not gated."]
+        return " ".join([f"{opening[self.verdict]}. Checks: {tally}.", *remarks, *ungated])
+
+    def tables(self, passes: bool = True) -> list[Table]:
+        """A table for each suite, worst first. Without `passes`, only what needs attention."""
+        shown = [c for c in self.checks if passes or c.verdict != "ok" or c.kind == "speed"]
+        shown = [c for c in shown if passes or c.verdict != "skipped" or c.change is not None]
+        shown.sort(key=lambda check: get_args(Verdict).index(check.verdict))
+        return [_table(group) for group in grouped(shown, lambda c: (c.suite, c.preset))]
+
+    def markdown(self) -> str:
+        """A summary for a pull request."""
+        blocks = [
+            f"## scatterbench compare\n\n**{self.headline}**\n",
+            write_markdown(self.tables(passes=False)),
+            "<details><summary>Every check</summary>\n",
+            write_markdown(self.tables()),
+            "</details>\n",
+        ]
+        return "\n".join(filter(None, blocks))
+
+    def json(self) -> str:
+        document = {
+            REPORT_KEY: "comparison",
+            "format": FORMAT,
+            "verdict": self.verdict,
+            "exit_code": self.exit_code,
+            "gates_speed": self.gates_speed,
+            "checks": [asdict(check) for check in self.checks],
+        }
+        return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+    def _untested(self) -> list[str]:
+        tested = {check.kind for check in self.checks if check.p is not None}
+        wanted = ("quality", "speed") if self.gates_speed else ("quality",)
+        return [kind for kind in wanted if kind not in tested]
+
+
+def _table(checks: Sequence[Check]) -> Table:
+    first, footnotes = checks[0], Footnotes()
+    lines = [_line(check, footnotes) for check in checks]
+    context = f"{first.preset} preset, {first.origin} data"
+    notes = footnotes.notes()
+    return Table("gate", first.suite, f"Checks on {first.suite}", context, COLUMNS, lines, notes)
+
+
+def _line(check: Check, footnotes: Footnotes) -> Line:
+    if check.kind == "speed":
+        means = [_with_unit(rounded(v), " ms") for v in (check.baseline, check.candidate)]
+        change = _with_unit(number(check.change, 1, sign="+"), "%")
+        allowed = _with_unit(number(check.threshold, 1), "%")
+    else:
+        places = 2 if check.unit else 4
+        means = [number(value, places) for value in (check.baseline, check.candidate)]
+        change = _with_unit(number(check.change, places, sign="+"), check.unit and f" {check.unit}")
+        allowed = number(check.threshold, places)
+    failed = check.verdict == "regression"
+    verdict = Cell(check.verdict, best=failed, mark=footnotes.mark(check.reason))
+    cells = [
+        Cell(check.method),
+        Cell(check.name),
+        verdict,
+        change,
+        *means,
+        allowed,
+        p_value(check.p),
+    ]
+    return Line(check.method, "failed" if failed else "method", cells)
+
+
+def _with_unit(cell: Cell, unit: str) -> Cell:
+    return replace(cell, text=cell.text and cell.text + unit)

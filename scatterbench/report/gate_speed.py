@@ -1,0 +1,84 @@
+"""The gate's checks of speed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scatterbench.errors import IncomparableError
+from scatterbench.protocol.result import Result
+from scatterbench.report.board import Row
+from scatterbench.report.comparison import Check, Trial, Verdict
+from scatterbench.report.significance import slowdown_test
+
+
+class Timer:
+    """Compares latencies. Suites that share weights share one measurement in turns."""
+
+    def __init__(self, threshold: float, in_turns: bool, trusts: bool, rounds: int) -> None:
+        self.threshold, self.in_turns, self.trusts, self.rounds = (
+            threshold,
+            in_turns,
+            trusts,
+            rounds,
+        )
+        self._measured: set[str] = set()
+
+    def findings(self, old: Row, new: Row) -> Iterator[Check | Trial]:
+        if old.method.role != "method":
+            return
+        check = Check.of(old, "speed", "latency", "skipped")
+        before, after = old.finished[0].result, new.finished[0].result
+        if not self.in_turns:
+            yield self._stored(check, old, new)
+        elif (key := _timed_path(before) + _timed_path(after)) not in self._measured:
+            self._measured.add(key)
+            try:
+                yield self._trial(check, _time_in_turns(before, after, self.rounds))
+            except IncomparableError as error:
+                yield replace(check, verdict="inconclusive", reason=str(error))
+
+    def _stored(self, check: Check, old: Row, new: Row) -> Check | Trial:
+        unusable: Verdict = "inconclusive" if self.trusts else "skipped"
+        machine = next((machine for machine in old.timings if machine in new.timings), None)
+        if machine is None:
+            return replace(check, verdict=unusable, reason="Not timed on the same hardware.")
+        before, after = old.timings[machine], new.timings[machine]
+        if before.id == after.id:
+            return replace(check, reason="Both hold the same measurement.")
+        if self.trusts and not (before.busy or after.busy):
+            # Neighbouring samples are not independent, so each block of them counts once.
+            samples = [before.latency_samples_ms, after.latency_samples_ms]
+            blocks = min(self.rounds, *map(len, samples))
+            medians = ([np.median(b) for b in np.array_split(s, blocks)] for s in samples)
+            return self._trial(check, list(zip(*medians, strict=True)))
+        first, second = before.latency_ms.median, after.latency_ms.median
+        return replace(
+            check,
+            verdict=unusable,
+            reason="Timed on a busy machine." if self.trusts else "Stored timings are not gated.",
+            baseline=first,
+            candidate=second,
+            change=100 * (second / first - 1),
+        )
+
+    def _trial(self, check: Check, rounds: Sequence[tuple[float, float]]) -> Trial:
+        ratio, p = slowdown_test(rounds)
+        first, second = np.median(rounds, axis=0).tolist()
+        slowdown = 100 * (ratio - 1)
+        measured = replace(
+            check, baseline=first, candidate=second, change=slowdown, threshold=self.threshold, p=p
+        )
+        return Trial(measured, slowdown)
+
+
+def _timed_path(result: Result) -> str:
+    training = [data.digest for data in result.protocol.training]
+    return repr((result.method, result.weights, result.environment.accelerated, training))
+
+
+def _time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tuple[float, float]]:
+    # This loads the runner, which a comparison of stored results has no use for.
+    from scatterbench.runs.turns import time_in_turns
+
+    return time_in_turns(baseline, candidate, rounds)

@@ -1,0 +1,100 @@
+"""Result files in, ranked boards out, in any format."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.errors import IncomparableError, InputError, unknown
+from scatterbench.files import write_text
+from scatterbench.plugin.quotes import QuoteSpec
+from scatterbench.report.board import Board
+from scatterbench.report.board_tables import BUILDERS, board_tables
+from scatterbench.report.collect import Sources, collect, rows_by_protocol
+from scatterbench.report.quoted import quoted_table, quotes_for
+from scatterbench.report.ranking import ranked_board
+from scatterbench.report.site.pages import write_site
+from scatterbench.report.table import Table
+from scatterbench.report.writers.csv import write_csv
+from scatterbench.report.writers.json import write_json
+from scatterbench.report.writers.latex import write_latex
+from scatterbench.report.writers.markdown import escape, write_markdown
+from scatterbench.report.writers.terminal import write_terminal
+
+KINDS = (*BUILDERS, "quoted")
+TEXT_FORMATS = ("table", "markdown", "csv", "latex", "json")
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """A board for each protocol, shown as the tables of the given `kinds`."""
+
+    boards: Sequence[Board]
+    quotes: Sequence[QuoteSpec]
+    kinds: Collection[str]
+
+    def tables(self, board: Board | None = None) -> list[Table]:
+        """The tables of one board, or of all."""
+        if board is None:
+            return [table for each in self.boards for table in self.tables(each)]
+        quotes = quotes_for(board, self.quotes) if "quoted" in self.kinds else ()
+        return [*board_tables(board, self.kinds), *(quoted_table(board, q) for q in quotes)]
+
+    def render(self, format: str = "table") -> str:
+        """The boards as text. The same results always give the same text."""
+        match format:
+            case "table":
+                return write_terminal(self.tables())
+            case "markdown":
+                sections = (
+                    f"## {escape(board.context)}\n\n{write_markdown(self.tables(board))}"
+                    for board in self.boards
+                )
+                return "\n".join(["# Leaderboards\n", *sections])
+            case "csv":
+                return write_csv((b.protocol, t) for b in self.boards for t in self.tables(b))
+            case "latex":
+                return write_latex(self.tables())
+            case "json":
+                return write_json(self.boards, self.quotes)
+        raise unknown("text format", format, TEXT_FORMATS)
+
+    def save(self, path: str | Path, format: str) -> Path:
+        """Write a text file, or for "html" a folder with the site. Returns the file to open."""
+        if format == "html":
+            return write_site(Path(path), [(board, self.tables(board)) for board in self.boards])
+        if Path(path).is_dir():
+            raise InputError(f"{path} is a folder; the format {format} is written to a file.")
+        write_text(Path(path), self.render(format))
+        return Path(path)
+
+
+def leaderboard(
+    results: Sources = "results",
+    *,
+    suites: Collection[str] = (),
+    tables: Collection[str] = KINDS,
+    quotes: Iterable[QuoteSpec] | None = None,
+) -> Leaderboard:
+    """Rank results, given as files, folders or `Result`s, on a board for each protocol.
+
+    `suites` keeps only those suites, and `tables` only those kinds of table. `quotes` are
+    the installed plugins' unless given.
+    """
+    for kind in tables:
+        if kind not in KINDS:
+            raise unknown("table", kind, KINDS)
+    runs = collect(results)
+    if not runs:
+        raise IncomparableError("There are no results to rank. `scatterbench run` makes some.")
+    held = {run.result.protocol.suite for run in runs}
+    for suite in suites:
+        if suite not in held:
+            raise unknown("suite among these results:", suite, held)
+    chosen = (run for run in runs if run.result.protocol.suite in (suites or held))
+    boards = [ranked_board(rows) for rows in rows_by_protocol(chosen)]
+    shared = Counter(board.context for board in boards)
+    boards = [replace(board, has_namesake=shared[board.context] > 1) for board in boards]
+    boards.sort(key=lambda board: board.context)
+    return Leaderboard(boards, list(load_registry().quotes if quotes is None else quotes), tables)

@@ -1,0 +1,86 @@
+"""Tables for a paper. They need only the package booktabs, and compile with pdflatex."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+
+from scatterbench.report.table import Cell, Column, Line, Table, one_line
+
+# The characters that fit across the standard article class at \footnotesize.
+WIDTH = 80
+LINES_A_PAGE = 45
+COMMANDS = {
+    **{c: f"\\{c}" for c in "&%$#_{}"},
+    **{c: f"{{{c}}}" for c in "[]*`"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "–": r"\textendash{}",
+    "†": r"\dag{}",
+}
+ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u030c": "v"}
+
+
+def write_latex(tables: Iterable[Table]) -> str:
+    parts = (page for table in tables for part in table.split(WIDTH) for page in _pages(part))
+    return "\n".join(["% Needs \\usepackage{booktabs}.\n", *parts])
+
+
+def escape(text: str) -> str:
+    return "".join(map(_character, one_line(text))).replace("--", "-{}-")
+
+
+def _character(character: str) -> str:
+    if character in COMMANDS or character.isascii():
+        return COMMANDS.get(character, character)
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in ACCENTS:
+        return f"\\{ACCENTS[accent]}{{{letter}}}"
+    # pdflatex stops at a character that its fonts lack.
+    return f"(U+{ord(character):04X})"
+
+
+def _pages(table: Table) -> Iterable[str]:
+    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    headings = map(_heading, table.columns, table.widths())
+    head = " & ".join(headings) + r" \\"
+    notes = " ".join(map(escape, table.notes))
+    for start in range(0, len(table.lines), LINES_A_PAGE):
+        lines = table.lines[start : start + LINES_A_PAGE]
+        yield "\n".join(
+            [
+                r"\begin{table}[!htbp]",
+                r"\centering\footnotesize",
+                rf"\caption{{{escape(table.title)} ({escape(table.context)}).}}\smallskip",
+                rf"\begin{{tabular}}{{{alignment}}}",
+                r"\toprule",
+                head,
+                r"\midrule",
+                *(" & ".join(_cell(c, line) for c in line.cells) + r" \\" for line in lines),
+                r"\bottomrule",
+                r"\end{tabular}",
+                *([rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {notes}}}"] * bool(notes)),
+                "\\end{table}\n",
+            ]
+        )
+
+
+def _heading(column: Column, width: int) -> str:
+    lines = [escape(line) for line in textwrap.wrap(column.heading, width, break_on_hyphens=False)]
+    if len(lines) < 2:
+        return "".join(lines)
+    return rf"\shortstack[{'r' if column.numeric else 'l'}]{{" + r"\\".join(lines) + "}"
+
+
+def _cell(cell: Cell, line: Line) -> str:
+    text = escape(cell.text if cell.value is None else cell.text.replace("-", "−"))
+    if text and (cell.best or line.kind == "quoted"):
+        text = rf"\textbf{{{text}}}" if cell.best else rf"\textit{{{text}}}"
+    return text + (rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
