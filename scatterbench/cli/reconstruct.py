@@ -1,0 +1,32 @@
+"""`scatterbench reconstruct`: trained weights, applied to new speckle files."""
+
+from typing import Any
+
+import click
+
+from scatterbench.cli.data import reading_options, say
+
+
+@click.command()
+@click.argument("result")
+@click.argument("speckle")
+@click.option(
+    "--out",
+    metavar="PATH",
+    required=True,
+    help="A new folder for 16-bit PNGs, or one .npy, .tif or .png file.",
+)
+@click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
+@reading_options("speckle")
+@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda[:N] or mps.")
+@click.option("--accelerate/--no-accelerate", default=True, help="Compile, and use 16 bits.")
+@click.option("--replace", is_flag=True, help="Write over an earlier output file.")
+def command(**options: Any) -> None:
+    """Apply a result's trained weights to new speckle.
+
+    SPECKLE is a folder, a file or a quoted pattern, as in `data import`. Its frames are cropped,
+    scaled and resized as the training frames were.
+    """
+    from scatterbench.runs.reconstruct_files import reconstruct
+
+    say(f"Wrote {reconstruct(say=say, **options)}")
