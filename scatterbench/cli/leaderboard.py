@@ -34,7 +34,7 @@ SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json"}
     multiple=True,
     metavar="KIND",
     help="Only this kind of table: quality, shift, breakdown, stability, speed, methods, "
-    "statistics or quoted. Repeatable.",
+    "statistics or quoted. Repeatable.  [default: all; no statistics in the terminal]",
 )
 def command(
     results: tuple[Path, ...],
@@ -51,8 +51,9 @@ def command(
     from scatterbench.report.writers.terminal import TerminalTable
 
     sources = [*results, *filter(None, [folder])] or [Path("results")]
-    boards = leaderboard(sources, suites=suites, tables=tables or KINDS)
     format_ = format_ or SUFFIXES.get(out.suffix if out else "", "table")
+    usual = [kind for kind in KINDS if (format_, kind) != ("table", "statistics")]
+    boards = leaderboard(sources, suites=suites, tables=tables or usual)
     if out or format_ == "html":
         click.echo(f"Wrote {boards.save(out or 'site', format_)}", err=True)
     elif format_ == "table":

@@ -15,7 +15,6 @@ from scatterbench.report.table import (
     LineKind,
     Table,
     number,
-    p_value,
     rounded,
     with_best,
 )
@@ -233,11 +232,21 @@ def _mean_cell(board: Board, row: Row, name: str, metric: str) -> Cell:
     if summary is None:
         return Cell()
     shown = summary.ci95 if metric == board.protocol.rank_by else None
-    cell = replace(number(summary.mean, decimals(board, metric), shown), ci95=summary.ci95)
+    cell = number(summary.mean, decimals(board, metric), shown)
+    return replace(cell, ci95=summary.ci95, mark=_dagger(board, row, name, metric))
+
+
+def _dagger(board: Board, row: Row, name: str, metric: str) -> str:
+    mean = row.mean(name, metric)
     reference = board.reference.mean(name, metric) if board.reference else None
-    if reference is None or row.p_reference.get(name, {}).get(metric, 1) >= ALPHA:
-        return cell
-    return replace(cell, mark="†" * ((summary.mean > reference) == board.higher_is_better(metric)))
+    if mean is None or reference is None or row.p_reference.get(name, {}).get(metric, 1) >= ALPHA:
+        return ""
+    return "†" if (mean > reference) == board.higher_is_better(metric) else ""
+
+
+def _dagger_notes(board: Board) -> Iterator[str]:
+    if board.reference:
+        yield f"† Better than {board.reference.name} in a two-sample t-test, p < {ALPHA}."
 
 
 def _ranking_notes(board: Board, name: str) -> Iterator[str]:
@@ -258,8 +267,11 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
         yield "One training seed: the ranks are for these weights only."
     if any(len(row.seeds) == 2 for row in trained):
         yield "Two seeds say little about that spread, so such rows tie widely; use three or more."
-    if board.reference:
-        yield f"† Better than {board.reference.name} in a two-sample t-test, p < {ALPHA}."
+    yield from _dagger_notes(board)
+    if users := [
+        f"{row.name} uses {', '.join(row.method.uses)}" for row in rows if row.method.uses
+    ]:
+        yield f"{'; '.join(users)}."
     if controls := [row.name for row in rows if row.method.role != "method"]:
         yield f"Controls: {', '.join(controls)}."
     else:
@@ -296,25 +308,20 @@ def _stability_table(board: Board, name: str) -> Table:
 
 def _statistics_table(board: Board, name: str, metric: str) -> Table:
     def cells(row: Row) -> list[Cell]:
-        summary, p = row.summary(name, metric), row.p_reference.get(name, {}).get(metric)
-        return [
-            *(statistic_cell(summary, s, decimals(board, metric)) for s in STATISTICS),
-            p_value(p),
-        ]
+        summary = row.summary(name, metric)
+        mean, *rest = (statistic_cell(summary, s, decimals(board, metric)) for s in STATISTICS)
+        return [replace(mean, mark=_dagger(board, row, name, metric)), *rest]
 
     columns = [Column(f"{metric}.{key}", text) for key, text in STATISTIC_HEADINGS.items()]
     lines, notes = _lines([r for r in _scored(board, name) if r.summary(name, metric)], cells)
-    if board.reference:
-        test = f"p: two-sided, two-sample t-test against {board.reference.name}, over images."
-        notes.insert(0, test)
     return Table(
         "statistics",
         name,
         f"Statistics of {heading(board, metric)} on {name}",
         board.context,
-        [METHOD, *columns, Column(f"{metric}.p_reference", "p")],
+        [METHOD, *columns],
         with_best(lines, 1, board.higher_is_better(metric)),
-        notes,
+        [*_dagger_notes(board), *notes],
     )
 
 

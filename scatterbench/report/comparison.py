@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from scatterbench.errors import IncomparableError, ScatterbenchError
 from scatterbench.report.board import Row
 from scatterbench.report.collect import REPORT_KEY, grouped
-from scatterbench.report.table import Cell, Column, Footnotes, Line, Table, number, p_value, rounded
+from scatterbench.report.table import Cell, Column, Footnotes, Line, Table, number, rounded
 from scatterbench.report.writers.markdown import write_markdown
 
 FORMAT = 1
@@ -141,6 +141,7 @@ def _line(check: Check, footnotes: Footnotes) -> Line:
         means = [number(value, places) for value in (check.baseline, check.candidate)]
         change = _with_unit(number(check.change, places, sign="+"), check.unit and f" {check.unit}")
         allowed = number(check.threshold, places)
+    p = Cell("<0.001", check.p) if check.p is not None and check.p < 0.001 else number(check.p, 3)
     failed = check.verdict == "regression"
     verdict = Cell(check.verdict, best=failed, mark=footnotes.mark(check.reason))
     cells = [
@@ -150,7 +151,7 @@ def _line(check: Check, footnotes: Footnotes) -> Line:
         change,
         *means,
         allowed,
-        p_value(check.p),
+        p,
     ]
     return Line(check.method, "failed" if failed else "method", cells)
 

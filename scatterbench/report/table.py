@@ -136,10 +136,6 @@ def rounded(value: float | None) -> Cell:
     return number(value, max(0, 2 - exponent))
 
 
-def p_value(p: float | None) -> Cell:
-    return Cell("<0.001", p) if p is not None and p < 0.001 else number(p, 3)
-
-
 def with_best(lines: Sequence[Line], index: int, higher_is_better: bool) -> list[Line]:
     """The lines, with the best figure of one column marked, and any that reads the same."""
     cells = [line.cells[index] for line in lines if line.cells[index].value is not None]

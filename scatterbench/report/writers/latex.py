@@ -4,10 +4,12 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from scatterbench.report.table import Cell, Column, Line, Table, one_line
+from scatterbench.report.table import WIDEST_TEXT, Cell, Line, Table, one_line
 
 # The characters that fit across the standard article class at \footnotesize.
 WIDTH = 80
+# LaTeX gives up on a long run of floats with no text between them.
+TABLES_AT_ONCE = 12
 LINES_A_PAGE = 45
 COMMANDS = {
     **{c: f"\\{c}" for c in "&%$#_{}"},
@@ -22,14 +24,15 @@ COMMANDS = {
     "×": r"$\times$",
     "−": "$-$",
     "–": r"\textendash{}",
-    "†": r"\dag{}",
+    "†": r"$\dagger$",
 }
 ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u030c": "v"}
 
 
 def write_latex(tables: Iterable[Table]) -> str:
-    parts = (page for table in tables for part in table.split(WIDTH) for page in _pages(part))
-    return "\n".join(["% Needs \\usepackage{booktabs}.\n", *parts])
+    parts = [page for table in tables for part in table.split(WIDTH) for page in _pages(part)]
+    runs = ("\n".join(parts[i : i + TABLES_AT_ONCE]) for i in range(0, len(parts), TABLES_AT_ONCE))
+    return "% Needs \\usepackage{booktabs}.\n\n" + "\n\\clearpage\n\n".join(runs)
 
 
 def escape(text: str) -> str:
@@ -49,7 +52,8 @@ def _character(character: str) -> str:
 
 def _pages(table: Table) -> Iterable[str]:
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
-    headings = map(_heading, table.columns, table.widths())
+    sized = zip(table.columns, table.widths(), strict=True)
+    headings = (_stacked(column.heading, width, column.numeric) for column, width in sized)
     head = " & ".join(headings) + r" \\"
     notes = " ".join(map(escape, table.notes))
     for start in range(0, len(table.lines), LINES_A_PAGE):
@@ -57,7 +61,7 @@ def _pages(table: Table) -> Iterable[str]:
         yield "\n".join(
             [
                 r"\begin{table}[!htbp]",
-                r"\centering\footnotesize",
+                r"\centering\footnotesize\setlength{\tabcolsep}{3.5pt}",
                 rf"\caption{{{escape(table.title)} ({escape(table.context)}).}}\smallskip",
                 rf"\begin{{tabular}}{{{alignment}}}",
                 r"\toprule",
@@ -72,15 +76,18 @@ def _pages(table: Table) -> Iterable[str]:
         )
 
 
-def _heading(column: Column, width: int) -> str:
-    lines = [escape(line) for line in textwrap.wrap(column.heading, width, break_on_hyphens=False)]
+def _stacked(text: str, width: int, numeric: bool) -> str:
+    lines = [escape(line) for line in textwrap.wrap(text, max(width, 1))]
     if len(lines) < 2:
         return "".join(lines)
-    return rf"\shortstack[{'r' if column.numeric else 'l'}]{{" + r"\\".join(lines) + "}"
+    return rf"\shortstack[{'r' if numeric else 'l'}]{{" + r"\\".join(lines) + "}"
 
 
 def _cell(cell: Cell, line: Line) -> str:
-    text = escape(cell.text if cell.value is None else cell.text.replace("-", "−"))
+    if cell.value is None:
+        text = _stacked(cell.text, WIDEST_TEXT, numeric=False)
+    else:
+        text = escape(cell.text.replace("-", "−"))
     if text and (cell.best or line.kind == "quoted"):
         text = rf"\textbf{{{text}}}" if cell.best else rf"\textit{{{text}}}"
     return text + (rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
