@@ -301,7 +301,7 @@ def _stability_table(board: Board, name: str) -> Table:
         *(Column(key, heading(board, key)) for key in others),
     ]
     lines, notes = _lines(_scored(board, name), cells)
-    notes.insert(0, "Means over sequences. Not ranked: a constant output would win.")
+    notes.insert(0, "Means over sequences. Not ranked: a constant output is stable too.")
     title = f"Stability within a sequence on {name}"
     return Table("stability", name, title, board.context, columns, lines, notes, sortable=False)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -81,8 +82,8 @@ def _grouping(scored: SetScores) -> dict[str, Floats]:
 def _pooled(seeds: Sequence[SetScores], metric: str) -> Summary:
     if len(seeds) == 1:
         return seeds[0].summary[metric]
-    objects = [item for scored in seeds for item in scored.labels["object"]]
-    summary = summarise([v for scored in seeds for v in scored.scores[metric]], objects)
+    objects: Any = np.tile(seeds[0].labels["object"], len(seeds))
+    summary = summarise(np.concatenate([scored.scores[metric] for scored in seeds]), objects)
     if summary.ci95 is None:
         return summary
     means = [scored.summary[metric].mean for scored in seeds]

@@ -1,5 +1,6 @@
 """The one table model. Its text is raw: each writer escapes it for its own format."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, product
@@ -119,6 +120,11 @@ def plain_mark(cell: Cell) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def wrappable(text: str) -> str:
+    """A label too long for its column, with spaces so that it wraps between its options."""
+    return re.sub(r"(?<=\w)(?=\[)|(?<=,)(?=\w)", " ", text) if len(text) > WIDEST_TEXT else text
 
 
 def number(value: float | None, decimals: int, ci95: float | None = None, sign: str = "-") -> Cell:

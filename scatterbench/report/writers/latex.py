@@ -4,10 +4,10 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from scatterbench.report.table import WIDEST_TEXT, Cell, Line, Table, one_line
+from scatterbench.report.table import WIDEST_TEXT, Cell, Line, Table, one_line, wrappable
 
 # The characters that fit across the standard article class at \footnotesize.
-WIDTH = 80
+WIDTH = 79
 # LaTeX gives up on a long run of floats with no text between them.
 TABLES_AT_ONCE = 12
 LINES_A_PAGE = 45
@@ -85,7 +85,7 @@ def _stacked(text: str, width: int, numeric: bool) -> str:
 
 def _cell(cell: Cell, line: Line) -> str:
     if cell.value is None:
-        text = _stacked(cell.text, WIDEST_TEXT, numeric=False)
+        text = _stacked(wrappable(cell.text), WIDEST_TEXT, numeric=False)
     else:
         text = escape(cell.text.replace("-", "−"))
     if text and (cell.best or line.kind == "quoted"):

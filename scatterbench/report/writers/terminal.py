@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from scatterbench.report.table import Cell, Table, one_line, plain_mark
+from scatterbench.report.table import Cell, Table, one_line, plain_mark, wrappable
 
 STYLES = {"method": "", "control": "dim", "quoted": "italic", "failed": "red"}
 
@@ -52,4 +52,5 @@ def _grid(table: Table) -> RichTable:
 
 
 def _text(cell: Cell, width: int) -> Text:
-    return Text(one_line(cell.text).rjust(width) + plain_mark(cell), "bold" if cell.best else "")
+    text = wrappable(one_line(cell.text)).rjust(width) + plain_mark(cell)
+    return Text(text, "bold" if cell.best else "")
