@@ -46,6 +46,13 @@ class Check:
     unit: str = ""
     p: float | None = None
 
+    @property
+    def is_notable(self) -> bool:
+        """Anything with a remark or a fault, and any latency that has two figures to show."""
+        if self.kind == "speed":
+            return self.change is not None or self.verdict != "skipped"
+        return self.verdict != "ok" or bool(self.reason)
+
     @classmethod
     def of(cls, row: Row, kind: Kind, name: str, verdict: Verdict, reason: str = "") -> "Check":
         data = row.protocol
@@ -90,8 +97,7 @@ class Comparison:
 
     def tables(self, passes: bool = True) -> list[Table]:
         """A table for each suite, worst first. Without `passes`, only what needs attention."""
-        shown = [c for c in self.checks if passes or c.verdict != "ok" or c.kind == "speed"]
-        shown = [c for c in shown if passes or c.verdict != "skipped" or c.change is not None]
+        shown = [check for check in self.checks if passes or check.is_notable]
         shown.sort(key=lambda check: get_args(Verdict).index(check.verdict))
         return [_table(group) for group in grouped(shown, lambda c: (c.suite, c.preset))]
 

@@ -183,4 +183,5 @@ def _verdict(trial: Trial, p: float, alpha: float) -> Check:
     if trial.loss > GLARING * threshold > 0:
         reason = "A large loss, but the data are too few or too noisy to confirm it."
         return replace(check, verdict="inconclusive", reason=reason)
-    return check
+    over = trial.loss > threshold
+    return replace(check, reason="Over the threshold, but not significant." if over else "")

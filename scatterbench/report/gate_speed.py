@@ -11,6 +11,8 @@ from scatterbench.report.board import Row
 from scatterbench.report.comparison import Check, Trial, Verdict
 from scatterbench.report.significance import slowdown_test
 
+SECOND_LOOK = 3
+
 
 class Timer:
     """Compares latencies. Suites that share weights share one measurement in turns."""
@@ -34,9 +36,16 @@ class Timer:
         elif (key := _timed_path(before) + _timed_path(after)) not in self._measured:
             self._measured.add(key)
             try:
-                yield self._trial(check, _time_in_turns(before, after, self.rounds))
+                yield self._in_turns(check, before, after)
             except IncomparableError as error:
                 yield replace(check, verdict="inconclusive", reason=str(error))
+
+    def _in_turns(self, check: Check, before: Result, after: Result) -> Trial:
+        """A suspect is timed again for longer. Only that counts, so the second look is fair."""
+        first = self._trial(check, _time_in_turns(before, after, self.rounds))
+        if first.loss <= self.threshold / 2:
+            return first
+        return self._trial(check, _time_in_turns(before, after, SECOND_LOOK * self.rounds))
 
     def _stored(self, check: Check, old: Row, new: Row) -> Check | Trial:
         unusable: Verdict = "inconclusive" if self.trusts else "skipped"

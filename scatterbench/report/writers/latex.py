@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from scatterbench.report.table import WIDEST_TEXT, Cell, Line, Table, one_line, wrappable
 
 # The characters that fit across the standard article class at \footnotesize.
-WIDTH = 79
+WIDTH = 80
 # LaTeX gives up on a long run of floats with no text between them.
 TABLES_AT_ONCE = 12
 LINES_A_PAGE = 45
@@ -61,7 +61,7 @@ def _pages(table: Table) -> Iterable[str]:
         yield "\n".join(
             [
                 r"\begin{table}[!htbp]",
-                r"\centering\footnotesize\setlength{\tabcolsep}{3.5pt}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
                 rf"\caption{{{escape(table.title)} ({escape(table.context)}).}}\smallskip",
                 rf"\begin{{tabular}}{{{alignment}}}",
                 r"\toprule",
