@@ -1,5 +1,11 @@
+from .data.catalog import list_specs as list_specs
+from .data.importing.importer import import_dataset as import_dataset
+from .data.importing.store import remove_dataset as remove_dataset
 from .data.pairs import Pairs as Pairs
 from .data.pairs import as_float as as_float
+from .data.viewing import export_dataset as export_dataset
+from .data.viewing import load_dataset as load_dataset
+from .data.viewing import show_dataset as show_dataset
 from .errors import IncomparableError as IncomparableError
 from .errors import InputError as InputError
 from .errors import MethodError as MethodError
@@ -8,6 +14,7 @@ from .plugin.hooks import hookimpl as hookimpl
 from .plugin.options import Option as Option
 from .plugin.options import training_options as training_options
 from .plugin.quotes import QuoteSpec as QuoteSpec
+from .plugin.scaffold import new_plugin as new_plugin
 from .plugin.specs import DatasetSpec as DatasetSpec
 from .plugin.specs import MethodSpec as MethodSpec
 from .plugin.specs import MetricSpec as MetricSpec
@@ -17,7 +24,17 @@ from .protocol.result import Result as Result
 from .protocol.result import load_result as load_result
 from .runs.benchmark import Runs as Runs
 from .runs.benchmark import run as run
+from .runs.conformance import assert_conforms as assert_conforms
+from .runs.conformance import check_method as check_method
+from .runs.diagnosis import diagnose as diagnose
+from .runs.evaluation import evaluate as evaluate
+from .runs.exporting import export as export
+from .runs.housekeeping import clear_cache as clear_cache
+from .runs.housekeeping import list_cache as list_cache
+from .runs.reconstruct_files import reconstruct as reconstruct
+from .runs.score_files import score as score
 from .runs.store import Run as Run
+from .runs.verification import verify as verify
 from .training.grid import Grid as Grid
 from .training.loop import Training as Training
 from .training.method import Geometry as Geometry

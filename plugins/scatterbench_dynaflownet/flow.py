@@ -26,7 +26,7 @@ def quantile(share: Tensor, weighting: str) -> Tensor:
         reach = math.log((root + 1) / (root - 1))
         return (1 - root) / 2 + root * torch.sigmoid((2 * share - 1) * reach)
     if weighting == "late":
-        return (1 + EPSILON) * (1 - (EPSILON / (1 + EPSILON)) ** share)
+        return (1 + EPSILON) * (1 - torch.exp(share * math.log(EPSILON / (1 + EPSILON))))
     return share
 
 

@@ -42,7 +42,9 @@ if TYPE_CHECKING:
 )
 @flags.as_json
 @click.pass_context
-def command(context: click.Context, as_json: bool, slurm: tuple[str, ...], **options: Any) -> None:
+def command(
+    context: click.Context, /, as_json: bool, slurm: tuple[str, ...], **options: Any
+) -> None:
     """Train, score and time methods."""
     from scatterbench.runs.benchmark import run
 

@@ -1,7 +1,12 @@
 """The registry of everything that can be named: installed plugins and imported datasets."""
 
+from typing import Any
+
 from scatterbench.data.imported import imported_plugins
+from scatterbench.errors import unknown
 from scatterbench.plugin.registry import Registry
+
+KINDS = ("methods", "datasets", "suites", "metrics")
 
 
 def load_registry() -> Registry:
@@ -10,3 +15,10 @@ def load_registry() -> Registry:
     for name, load in imported_plugins().items():
         registry.add(name, load)
     return registry
+
+
+def list_specs(kind: str) -> list[Any]:
+    """The specs of all "methods", "datasets", "suites" or "metrics"."""
+    if kind not in KINDS:
+        raise unknown("thing to list", kind, KINDS)
+    return list(getattr(load_registry(), kind))

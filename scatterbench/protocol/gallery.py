@@ -80,4 +80,4 @@ def _thumbnails(frames: Frames, white: float) -> Frames:
     pictures = [Image.fromarray(frame) for frame in to_bytes(frames, white)]
     for picture in pictures:
         picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-    return np.stack(pictures)
+    return np.array(pictures)

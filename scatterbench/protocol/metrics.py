@@ -11,7 +11,7 @@ PSNR_CAP_DB = 100.0
 
 def psnr(reconstruction: Image, target: Image) -> float:
     """−10·log₁₀ of the mean squared error, capped at 100 dB."""
-    error = np.mean((reconstruction - target) ** 2)
+    error = float(np.mean((reconstruction - target) ** 2))
     return float(-10 * np.log10(max(error, 10 ** (-PSNR_CAP_DB / 10))))
 
 

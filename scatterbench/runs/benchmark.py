@@ -5,22 +5,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from scatterbench.cache import cache_root
 from scatterbench.errors import InputError, Stopped, unknown
-from scatterbench.plugin.options import Preset
 from scatterbench.runs.display import make_display
 from scatterbench.runs.execution import execute
 from scatterbench.runs.job import Request, Settings
-from scatterbench.runs.machine import check_device_name, find_devices
-from scatterbench.runs.planning import check_preset, make_plan
+from scatterbench.runs.machine import find_devices
+from scatterbench.runs.planning import make_plan, settle_preset
 from scatterbench.runs.processes import warm_up
 from scatterbench.runs.stopping import Stop, deferring_signals
 from scatterbench.runs.store import Run
 from scatterbench.training.pacing import Monitor
 
-T = TypeVar("T")
 EXECUTORS = ("local", "slurm")
 
 
@@ -114,15 +112,7 @@ def run(
     return Runs((r for r in runs if r.method in asked), (r for r in runs if r.method not in asked))
 
 
-def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
-    """The preset to use: `paper` with CUDA and `quick` without, unless one is named."""
-    check_device_name(device)
-    # A cluster's GPUs need not be visible from where jobs are submitted.
-    kind = device if executor == "slurm" else find_devices(device)[0].name
-    return check_preset(preset or ("paper" if kind.startswith("cuda") else "quick"))
-
-
-def _several(given: T | Sequence[T]) -> list[T]:
+def _several(given: object) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
-        return [given]  # type: ignore[list-item]
+        return [given]
     return list(dict.fromkeys(given))

@@ -61,8 +61,8 @@ def execute(
 
 
 def _run_job(job: Job, monitor: Monitor, failed_trainings: dict[object, str]) -> Run:
-    if error := job.method.error or job.suite.error:
-        return store.publish_failure(job, error)
+    if cause := job.method.error or job.suite.error:
+        return store.publish_failure(job, cause)
     try:
         weights = _weights(job, monitor, failed_trainings)
         outputs = _cached_outputs(job, weights) or in_worker(

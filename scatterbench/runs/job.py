@@ -95,6 +95,9 @@ class Job(Request):
 
     @property
     def command(self) -> str:
+        if not self.method.spec.target:
+            preset, name = self.settings.preset, self.method.label
+            return f"scatterbench.evaluate(model, {self.suite.spec.name!r}, {name=}, {preset=})"
         words = ["scatterbench", "run", "--method", self.method.selector]
         words += ["--suite", self.suite.spec.name, "--preset", self.settings.preset]
         words += ["--seed", str(self.seed), "--device", self.device.hardware.device]

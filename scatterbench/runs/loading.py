@@ -48,12 +48,13 @@ def factory(loaded: Any, options: Mapping[str, Value]) -> Factory:
         if _is_method(loaded):
             return loaded(geometry, **options)
         names = training_options()
-        schedule: dict[str, Any] = {name: v for name, v in options.items() if name in names}
+        schedule: dict[str, Any] = {
+            n: options.get(n, option.default) for n, option in names.items()
+        }
         network = loaded(**{name: v for name, v in options.items() if name not in names})
         if not isinstance(network, nn.Module):
             raise MethodError(f"{loaded.__name__} gave a {type(network).__name__}, not a module.")
-        defaults = {name: option.default for name, option in names.items()}
-        return Supervised(geometry, network, **defaults | schedule)
+        return Supervised(geometry, network, **schedule)
 
     return build
 

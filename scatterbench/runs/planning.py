@@ -10,15 +10,20 @@ from scatterbench.plugin.options import PRESETS, Preset
 from scatterbench.plugin.source import source_of
 from scatterbench.runs.choosing import choose_methods
 from scatterbench.runs.job import Choice, Request, Settings, Suite
+from scatterbench.runs.machine import check_device_name, find_devices
 from scatterbench.runs.suites import find_suite, prepare_suite
 from scatterbench.training.pacing import Monitor
 
 
-def check_preset(name: str) -> Preset:
-    for preset in PRESETS:
-        if preset == name:
-            return preset
-    raise unknown("preset", name, PRESETS)
+def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
+    """The preset to use: `paper` with CUDA and `quick` without, unless one is named."""
+    check_device_name(device)
+    # A cluster's GPUs need not be visible from where jobs are submitted.
+    kind = device if executor == "slurm" else find_devices(device)[0].name
+    name = preset or ("paper" if kind.startswith("cuda") else "quick")
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return name
 
 
 @dataclass(frozen=True)

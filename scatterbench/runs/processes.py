@@ -81,10 +81,7 @@ class Worker:
                 raise Stopped
             if not self.connection.poll(0.05) and self._process.is_alive():
                 continue
-            try:
-                kind, content = self.connection.recv() if self._readable() else ("died", None)
-            except (EOFError, OSError):
-                kind, content = "died", None
+            kind, content = self._receive()
             if kind == "value":
                 return content
             if kind == "error":
@@ -98,10 +95,13 @@ class Worker:
         with suppress(OSError):  # If it has ended, `answer` will say how.
             self.connection.send(request)
 
-    def _readable(self) -> bool:
+    def _receive(self) -> tuple[str, Any]:
         # A signal to the whole group ends the fork server first, while its worker is still saving.
         orphaned = self._process.exitcode == 255
-        return self.connection.poll(GRACE_SECONDS if orphaned else 0)
+        with suppress(EOFError, OSError):
+            if self.connection.poll(GRACE_SECONDS if orphaned else 0):
+                return self.connection.recv()
+        return "died", None
 
     def _cause_of_death(self) -> str:
         self._process.join(5)

@@ -75,6 +75,16 @@ def identity(split: StoredSplit) -> DataIdentity:
     )
 
 
+def reopen(data: DataIdentity, protocol: Protocol, registry: Registry) -> StoredSplit:
+    """The split that a result names, which must still be the same here."""
+    split = open_split(
+        registry.datasets[data.dataset], data.split, protocol.data_seed, protocol.preset
+    )
+    if identity(split) != data:
+        raise InputError(f"The {data.split} split of {data.dataset} is not the one in the result.")
+    return split
+
+
 def _metrics(
     spec: SuiteSpec, registry: Registry, find_source: Callable[[str], Source]
 ) -> tuple[Metric, ...]:

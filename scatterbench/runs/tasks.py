@@ -1,4 +1,4 @@
-"""The three stages of a job as worker tasks, and the reading of a method from a file."""
+"""What workers are asked to do: the three stages of a job, and importing a plugin's code."""
 
 from scatterbench.cache import Entry
 from scatterbench.plugin.specs import MethodSpec
@@ -34,3 +34,8 @@ def read_spec(monitor: Monitor, target: str, name: str) -> MethodSpec:
     return MethodSpec(
         name=name, target=target, summary=summary, options=options, uses=tuple(dict.fromkeys(uses))
     )
+
+
+def load_all(monitor: Monitor, targets: list[str]) -> None:
+    for target in targets:
+        load_target(target)

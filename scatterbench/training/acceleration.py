@@ -45,12 +45,15 @@ class Acceleration:
             for module in network.modules():
                 if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
                     module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-            forward = vars(network).setdefault("_eager_forward", network.forward)
             if self.half:
-                forward = self._in_half(forward)
+                network.forward = self._in_half(network.forward)
             if compiled and self._has_compiler:
-                forward = self._compiled(forward)
-            network.forward = forward
+                network.forward = self._compiled(network.forward)
+
+    def release(self, networks: Sequence[nn.Module]) -> None:
+        """Back to eager float32, so that a copy of a network does not call the original."""
+        for network in networks:
+            vars(network).pop("forward", None)
 
     def synchronize(self) -> None:
         if self.device.type != "cpu":

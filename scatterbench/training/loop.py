@@ -138,7 +138,7 @@ class Training:
                 self._history.add_point(window.drain())
             pace(index + 1)
         save(steps)
-        self._method.eval()
+        self._acceleration.release(self._method.eval().networks())
         seed_everything(self.device, self.seed, self._loops, "after")
 
     def history(self) -> History:

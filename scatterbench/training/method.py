@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,15 @@ class BaseMethod(nn.Module):
 
     def networks(self) -> list[nn.Module]:
         """The modules that the harness may compile and run in 16 bits. All else is float32."""
-        return [child for child in self.children() if next(child.parameters(), None) is not None]
+        return list(_networks_in(self))
+
+
+def _networks_in(parent: nn.Module) -> Iterator[nn.Module]:
+    for child in parent.children():
+        if isinstance(child, nn.ModuleList | nn.ModuleDict):
+            yield from _networks_in(child)
+        elif next(child.parameters(), None) is not None:
+            yield child
 
 
 class Method(BaseMethod):

@@ -85,9 +85,10 @@ class RuntimeForward:
         names, model = [f"input{i}" for i in range(len(inputs))], io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
             # The tracing exporter takes a second, where the one built on torch.export takes twenty.
-            torch.onnx.export(
+            export: Callable[..., object] = torch.onnx.export
+            export(
                 self._eager, copies(), model, input_names=names, opset_version=OPSET, dynamo=False
-            )  # type: ignore[arg-type]
+            )
         session = open_session(model.getvalue())
         needed = {given.name: names.index(given.name) for given in session.get_inputs()}
 

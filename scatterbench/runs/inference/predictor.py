@@ -96,7 +96,8 @@ class Predictor:
             yield np.array(numbers)[live], images[live, 0].numpy()
 
     def _forward(self, speckle: Tensor, *extra: Tensor) -> list[Tensor]:
-        output, states = self.method(speckle, *extra), []
+        output = self.method(speckle, *extra)
+        states: list[Tensor] = []
         if isinstance(self.method, StreamMethod):
             if not isinstance(output, tuple) or len(output) != 2:
                 raise MethodError("A StreamMethod must return the reconstruction and the state.")

@@ -1,0 +1,23 @@
+"""scatterbench export"""
+
+from pathlib import Path
+
+import click
+
+from scatterbench.text import printable
+
+
+@click.command("export")
+@click.argument("result", type=click.Path(path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="FILE.onnx or FILE.safetensors."
+)
+@click.option("--replace", is_flag=True, help="Write over an existing file.")
+def command(result: Path, out: Path, replace: bool) -> None:
+    """Write a trained method as ONNX, or its weights."""
+    from scatterbench.runs.exporting import export
+
+    difference = export(result, out, replace=replace)
+    click.echo(printable(f"Wrote {out}"))
+    if out.suffix.lower() == ".onnx":
+        click.echo(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")

@@ -1,0 +1,54 @@
+"""scatterbench verify"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scatterbench.cli import flags
+from scatterbench.text import printable
+
+REACHED = {
+    "summaries": "its summaries follow from its scores; its protocol was not checked",
+    "protocol": "its summaries follow from its scores, and its protocol is the suite's",
+    "reconstructions": "the reconstructions give the same scores",
+    "weights": "the weights give the same scores",
+}
+MOST_PROBLEMS = 10
+
+
+@click.command("verify")
+@click.argument("results", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--rescore", is_flag=True, help="Score again, from the weights in the cache.")
+@click.option("--weights", metavar="FILE", help="Score again, from a .safetensors file.")
+@click.option("--method", help="With --weights: file.py:Class, if the method is not installed.")
+@click.option(
+    "--reconstructions",
+    metavar="FILE",
+    help="Score again, from an .npz with an array for each set.",
+)
+@click.option(
+    "--record", is_flag=True, help="Note a passed rescoring in the result, for boards to show."
+)
+@flags.device
+@flags.accelerate
+@click.pass_context
+def command(context: click.Context, /, results: tuple[Path, ...], **options: Any) -> None:
+    """Check result files, or folders of them."""
+    from scatterbench.errors import IncomparableError
+    from scatterbench.runs.verification import verify
+
+    files = [
+        f for path in results for f in (sorted(path.rglob("*.json")) if path.is_dir() else [path])
+    ]
+    passed = True
+    if not files:
+        raise IncomparableError("There is no result file to verify.")
+    for file in files:
+        verdict = verify(file, **options)
+        passed &= verdict.passed
+        lines = [f"{file}: " + (f"ok, {REACHED[verdict.level]}" if verdict.passed else "REJECTED")]
+        lines += [f"  {problem}" for problem in verdict.problems[:MOST_PROBLEMS]]
+        lines += [f"  {name} moved by {shift:+.6f}" for name, shift in verdict.shifts.items()]
+        click.echo(printable("\n".join(lines)))
+    context.exit(0 if passed else 1)

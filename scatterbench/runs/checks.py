@@ -1,0 +1,149 @@
+"""The conformance checks themselves. Each returns what is wrong, or None."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scatterbench.data.pairs import Pairs
+from scatterbench.errors import MethodError, describe
+from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.runs.job import Choice
+from scatterbench.runs.loading import Factory, factory, load_target
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.checkpoint import load_tensors, save_tensors
+from scatterbench.training.loop import Training
+from scatterbench.training.method import BaseMethod, Geometry
+from scatterbench.training.pacing import Monitor
+from scatterbench.training.samples import Clips, Samples, to_tensor
+from scatterbench.training.seeding import seed_everything
+
+CPU = torch.device("cpu")
+USUAL, AWKWARD = Geometry((64, 64), (64, 64)), Geometry((44, 38), (21, 26))
+FRAMES, CLIP_LENGTH, BATCH = 24, 4, 6
+# Another batch size may take another kernel, which rounds differently.
+ROUNDING = 1e-4
+
+
+class Trial:
+    """A method trained for a moment on made-up pairs of one geometry."""
+
+    def __init__(self, build: Factory, geometry: Geometry, with_clips: bool) -> None:
+        self.build, self.geometry, self.with_clips = build, geometry, with_clips
+        self.pairs = _made_up_pairs(geometry)
+        self.speckle = to_tensor(self.pairs.speckle[:BATCH])
+        self.method = self.train()
+
+    def train(self) -> BaseMethod:
+        seed_everything(CPU, "check")
+        method = self.build(self.geometry)
+        samples = dict.fromkeys(("train", "val"), Samples(self.pairs, CPU))
+        if self.with_clips:
+            samples |= dict.fromkeys(("train_clips", "val_clips"), Clips(self.pairs, CPU))
+        with tempfile.TemporaryDirectory() as folder:
+            method.fit(Training(method, samples, 0, Acceleration(CPU), Path(folder), Monitor()))
+        return method
+
+    def predict(self, method: BaseMethod, speckle: Tensor) -> Tensor:
+        """Two frames in a row, so that any state plays its part."""
+        predictor = Predictor(method, self.speckle[:1], Acceleration(CPU), 0, compiled=False)
+        images, state = predictor(speckle, range(len(speckle)))
+        if state is not None:
+            images = torch.cat([images, predictor(speckle, range(len(speckle)), state)[0]], 1)
+        return images.clone()
+
+    def output(self, method: BaseMethod | None = None) -> Tensor:
+        return self.predict(self.method if method is None else method, self.speckle.clone())
+
+
+def finite_output(trial: Trial) -> str | None:
+    extremes = torch.stack([torch.zeros_like(trial.speckle[0]), torch.ones_like(trial.speckle[0])])
+    for frames, kind in ((trial.speckle.clone(), "ordinary"), (extremes, "black or white")):
+        if not trial.predict(trial.method, frames).isfinite().all():
+            return f"{kind} frames give NaN or infinity"
+    return None
+
+
+def repeatable(trial: Trial) -> str | None:
+    if _differ(trial.output(), trial.output()):
+        return "the same frames give other images a second time; take noise from RandomMethod"
+    if _differ(trial.output(), trial.output(trial.train())):
+        return "training again with the same seed gives other images"
+    return None
+
+
+def saves_and_loads(trial: Trial) -> str | None:
+    seed_everything(CPU, "another start")
+    fresh = trial.build(trial.geometry)
+    with tempfile.TemporaryDirectory() as folder:
+        save_tensors(Path(folder, "weights"), trial.method.state_dict(), {})
+        fresh.load_state_dict(load_tensors(Path(folder, "weights"))[0])
+    if _differ(trial.output(), trial.output(fresh)):
+        return "a fresh instance with the saved weights differs; keep what is learned in buffers"
+    return None
+
+
+def batch_independent(trial: Trial) -> str | None:
+    whole, others_changed = trial.output(), trial.speckle.clone()
+    others_changed[1:] = 1 - others_changed[1:] ** 2
+    for frames in (trial.speckle[:1].clone(), others_changed):
+        if _differ(whole[0], trial.predict(trial.method, frames)[0], ROUNDING):
+            return "an image depends on the other frames in its batch"
+    return None
+
+
+def inputs_untouched(trial: Trial) -> str | None:
+    given = trial.speckle.clone()
+    trial.predict(trial.method, given)
+    return "the speckle was changed in place" if _differ(given, trial.speckle) else None
+
+
+CHECKS: dict[str, Callable[[Trial], str | None]] = {
+    "finite output": finite_output,
+    "repeatable": repeatable,
+    "saves and loads": saves_and_loads,
+    "independent of the batch": batch_independent,
+    "inputs untouched": inputs_untouched,
+}
+
+
+def run_checks(monitor: Monitor, choice: Choice) -> dict[str, str | None]:
+    """A worker's task. Without the right shapes on ordinary frames, nothing else is checked."""
+    build = factory(load_target(choice.spec.target), choice.options)
+    with_clips = "clips" in choice.spec.uses
+    try:
+        trial = Trial(build, USUAL, with_clips)
+        trial.output()
+    except MethodError as error:
+        return {"shapes": describe(error)}
+    problems: dict[str, str | None] = {"shapes": None}
+    try:
+        Trial(build, AWKWARD, with_clips).output()
+    except Exception as error:
+        problems["shapes"] = (
+            f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {describe(error)}"
+        )
+    for name, check in CHECKS.items():
+        try:
+            problems[name] = check(trial)
+        except Exception as error:
+            problems[name] = describe(error)
+    return problems
+
+
+def _differ(first: Tensor, second: Tensor, tolerance: float = 0.0) -> bool:
+    return not torch.allclose(first, second, rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+def _made_up_pairs(geometry: Geometry) -> Pairs:
+    rng = np.random.default_rng(0)
+    blobs = torch.from_numpy(rng.random((FRAMES, 1, 5, 5), np.float32) ** 3)
+    veiled, target = (
+        torch.nn.functional.interpolate(blobs, size, mode="bilinear")[:, 0].numpy()
+        for size in (geometry.speckle, geometry.target)
+    )
+    speckle = np.clip((0.1 + veiled / 2) * rng.gamma(4, 0.25, veiled.shape), 0, 1)
+    return Pairs(speckle.astype(np.float32), target, {"sequence": np.arange(FRAMES) // CLIP_LENGTH})

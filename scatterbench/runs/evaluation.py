@@ -1,0 +1,90 @@
+"""`evaluate`: scores a function or a network that the caller already has, in this process."""
+
+import copy
+import inspect
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from scatterbench.errors import ScatterbenchError
+from scatterbench.files import digest
+from scatterbench.plugin.source import Source
+from scatterbench.plugin.specs import MethodSpec
+from scatterbench.runs import store, tasks
+from scatterbench.runs.benchmark import run
+from scatterbench.runs.display import make_display
+from scatterbench.runs.job import Choice, Job, Settings
+from scatterbench.runs.machine import environment, find_devices
+from scatterbench.runs.planning import make_plan, settle_preset
+from scatterbench.runs.serving import explain
+from scatterbench.runs.store import Run
+from scatterbench.training.method import Geometry, Method
+from scatterbench.training.pacing import Monitor
+from scatterbench.training.seeding import preserving_generators
+
+
+class _Given(Method):
+    def __init__(self, geometry: Geometry, model: Callable[[Tensor], Any]) -> None:
+        super().__init__(geometry)
+        # Acceleration changes a network in place, and this one is the caller's.
+        self.model = copy.deepcopy(model) if isinstance(model, nn.Module) else model
+
+    def forward(self, speckle: Tensor) -> Tensor:
+        output = self.model(speckle)
+        return torch.tensor(output.copy()) if hasattr(output, "__array_interface__") else output
+
+
+def evaluate(
+    model: Callable[[Tensor], Any],
+    suite: str = "generalization",
+    *,
+    name: str | None = None,
+    data_seed: int = 0,
+    preset: str | None = None,
+    device: str = "auto",
+    accelerate: bool = True,
+    results: str | Path = "results",
+    progress: bool = True,
+) -> Run:
+    """Score and time `model` as it is, without training it, and write a result file.
+
+    It takes N×1×H×W speckle and returns a tensor or an array of N×1×h×w. Nothing about it is
+    cached, since no key can cover a live object. Boards mark the row "outside training".
+    """
+    chosen, place = settle_preset(preset, device), find_devices(device)[0]
+    label = name or re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
+    spec = MethodSpec(name=label, target="", uses=("outside training",))
+    choice = Choice(spec, {}, label, label, Source(Path.cwd(), {}, {}, _code_digest(model)))
+    plan = make_plan([], [suite], chosen, data_seed, Monitor())
+    controls = [control.label for control in plan.controls]
+    shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}
+    run(controls, suite, preset=chosen, results=results, progress=progress, **shared)
+    with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
+        monitor = Monitor(partial(display.progress, label), partial(display.note, label))
+        settings = Settings(chosen, accelerate, Path(scratch), Path(results).absolute())
+        prepared, *others = plan.prepare(monitor)
+        if others or prepared.error:
+            raise ScatterbenchError(prepared.error or "evaluate takes one suite at a time.")
+        job = Job(choice, prepared, 0, settings, place, environment(place, accelerate))
+        given = partial(_Given, model=model)
+        try:
+            with preserving_generators():
+                weights = tasks.train(monitor, job, given)
+                outputs = tasks.predict(monitor, job, weights, given)
+            return store.publish(job, tasks.report(monitor, job, outputs))
+        except Exception as error:
+            return store.publish_failure(job, str(explain(error, monitor)))
+
+
+def _code_digest(model: Callable[..., Any]) -> str:
+    try:
+        return digest(inspect.getsource(model if inspect.isfunction(model) else type(model)))
+    except (OSError, TypeError):
+        return ""

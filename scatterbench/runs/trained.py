@@ -1,0 +1,110 @@
+"""A result's trained method, brought back from its weights and the code that made them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scatterbench.cache import Entry, cache_root, read_entry
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import InputError
+from scatterbench.plugin.source import is_file_target
+from scatterbench.protocol.result import Result
+from scatterbench.runs.fitting import CODE_FOLDER, WEIGHTS_FILE
+from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.runs.loading import factory, load_target
+from scatterbench.runs.machine import find_devices
+from scatterbench.runs.workbench import use_device
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.checkpoint import load_tensors
+from scatterbench.training.method import BaseMethod, Geometry
+from scatterbench.training.samples import to_tensor
+
+# Fewer frames than this do not win back the time that compiling takes.
+COMPILE_FROM_FRAMES = 1000
+
+
+def cached_weights(result: Result) -> Entry:
+    """The cache entry that holds exactly this result's weights."""
+    label = result.method.label
+    if result.weights is None:
+        raise InputError(f"The run of {label} has no weights.")
+    entry = read_entry(cache_root() / "weights" / Path(result.weights.key).name)
+    if entry is None or entry.hashes.get(WEIGHTS_FILE) != result.weights.sha256:
+        raise InputError(
+            f"The weights of {label} are not in the cache at {cache_root()}. "
+            f"To make them: {result.command}"
+        )
+    return entry
+
+
+@dataclass
+class Trained:
+    method: BaseMethod
+    acceleration: Acceleration
+    seed: int
+    _predictor: Predictor | None = None
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.method.geometry
+
+    def predictor(self, frames: Frames, compiled: bool) -> Predictor:
+        """Made once: it changes the method's networks in place."""
+        if self._predictor is None:
+            example = to_tensor(frames[:1])
+            self._predictor = Predictor(
+                self.method, example, self.acceleration, self.seed, compiled
+            )
+        return self._predictor
+
+    def reconstruct(self, frames: Frames, sequence: bool = False) -> Iterator[NDArray[np.float32]]:
+        """Reconstructions in order, some at a time. With `sequence`, the frames are one in time."""
+        predictor = self.predictor(frames, len(frames) >= COMPILE_FROM_FRAMES)
+        groups = predictor.groups(len(frames), [range(len(frames))] if sequence else [])
+        for group in groups:
+            for _, images in predictor.reconstruct(frames, group, len(groups[0])):
+                yield images
+
+
+def load_trained(result: Result, device: str = "auto", accelerate: bool = True) -> Trained:
+    """From the cache, with the method's code as it was then, whatever has been edited since."""
+    entry = cached_weights(result)
+    code, target = entry.path / CODE_FOLDER, entry.facts["target"]
+    with _importing_from(code):
+        loaded = load_target(f"{code}/{target}" if is_file_target(target) else target)
+        return restore(result, loaded, entry.path / WEIGHTS_FILE, device, accelerate)
+
+
+def restore(result: Result, loaded: Any, weights: Path, device: str, accelerate: bool) -> Trained:
+    """The class `loaded`, built with the result's options and given the weights in a file."""
+    tensors, facts = load_tensors(weights)
+    place = use_device(find_devices(device)[0])
+    method = factory(loaded, result.method.options)(Geometry.of(facts["speckle"], facts["target"]))
+    method.to(place).load_state_dict(tensors)
+    return Trained(method.eval(), Acceleration(place, accelerate), result.seed)
+
+
+@contextmanager
+def _importing_from(code: Path) -> Iterator[None]:
+    """Import the folder's modules in place of any of the same names, then put those back."""
+    tops = {path.name.removesuffix(".py") for path in code.iterdir()} - set(sys.stdlib_module_names)
+
+    def take_out() -> dict[str, Any]:
+        names = [name for name in sys.modules if name.partition(".")[0] in tops]
+        return {name: sys.modules.pop(name) for name in names}
+
+    current, path = take_out(), list(sys.path)
+    sys.path.insert(0, str(code))
+    try:
+        yield
+    finally:
+        # Last on the path, for the imports that the method makes only when it is called.
+        sys.path[:] = [*path, str(code)]
+        take_out()
+        sys.modules.update(current)

@@ -1,0 +1,55 @@
+"""Times two results' methods in turns, so that whatever else the machine does hits both alike."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from statistics import median
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.errors import IncomparableError, InputError
+from scatterbench.protocol.result import Result
+from scatterbench.protocol.timing import sample_calls
+from scatterbench.runs.processes import Worker
+from scatterbench.runs.suites import reopen
+from scatterbench.training.pacing import Monitor
+
+TURN_SECONDS = 0.15
+
+
+def time_in_turns(
+    baseline: Result, candidate: Result, rounds: int = 12
+) -> list[tuple[float, float]]:
+    """For each round, the median latency of each in milliseconds. Each has its own process."""
+    task = f"{__name__}:bursts"
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(Worker(task, (result,), result.environment.hardware.device))
+            for result in (baseline, candidate)
+        ]
+        try:
+            for worker in workers:
+                worker.answer(Monitor())
+        except InputError as error:
+            raise IncomparableError(f"Cannot time in turns. {error}") from error
+        measured = []
+        for number in range(rounds):
+            medians = [0.0, 0.0]
+            # Going first is neither always an advantage nor always a handicap.
+            for side in (number % 2, 1 - number % 2):
+                workers[side].ask("next")
+                medians[side] = workers[side].answer(Monitor())
+            measured.append((medians[0], medians[1]))
+        return measured
+
+
+def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
+    """A worker's task: None once it is ready, then a median latency each time it is asked."""
+    from scatterbench.runs.inference.stopwatch import warmed_up
+    from scatterbench.runs.trained import load_trained
+
+    setup, protocol = result.environment, result.protocol
+    trained = load_trained(result, setup.hardware.device, setup.accelerated)
+    frames = reopen(protocol.training[-1], protocol, load_registry()).pairs().speckle
+    call = warmed_up(trained.predictor(frames, protocol.preset != "smoke"), frames, 1, 1.0)
+    yield None
+    while True:
+        yield median(sample_calls(call, TURN_SECONDS, fewest=3))

@@ -1,0 +1,35 @@
+import itertools
+
+import pytest
+
+from scatterbench.protocol import timing
+
+
+def test_each_call_is_timed_until_the_time_is_up(monkeypatch):
+    now, turns = [0.0], []
+
+    def call(turn):
+        turns.append(turn)
+        now[0] += 0.004
+
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: now[0])
+    assert timing.sample_calls(call, seconds=0.03) == [4.0] * 8
+    assert turns == list(range(8))
+    assert len(timing.sample_calls(call, seconds=0)) == timing.FEWEST_SAMPLES
+
+
+def test_summaries():
+    latency = timing.summarise_latency(range(1, 102))
+    assert (latency.median, latency.p90, latency.p99) == (51, 91, 100)
+    assert timing.throughput(64, [8, 16, 900]) == 4000
+
+
+@pytest.mark.parametrize(("others_seconds", "busy"), [(0.1, False), (1.5, True)])
+def test_other_work_marks_a_timing(monkeypatch, others_seconds, busy):
+    clock, others = itertools.count(0, 2), itertools.count(0, others_seconds)
+    monkeypatch.setattr(timing, "own_cores", lambda: [0, 1])
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr(timing, "_others_seconds", lambda cores: next(others))
+    with timing.watching_load() as load:
+        pass
+    assert load.busy is busy

@@ -1,0 +1,36 @@
+import pytest
+import torch
+
+import scatterbench as sb
+
+pytestmark = pytest.mark.usefixtures("toy")
+
+
+def evaluate(model, **options):
+    return sb.evaluate(model, "toy", preset="smoke", device="cpu", progress=False, **options)
+
+
+def test_a_function_is_scored_afresh_each_time():
+    for offset, psnr in ((0.09, 40), (0.099, 60)):
+        run = evaluate(lambda speckle, offset=offset: speckle.numpy() - offset, name="mine")
+        assert sb.load_result(run.path).sets["test"].summary["psnr"].mean == pytest.approx(
+            psnr, abs=0.01
+        )
+
+
+def test_a_module_is_scored_in_eval_mode_and_left_as_it_was():
+    network = torch.nn.Sequential(torch.nn.Conv2d(1, 1, 1), torch.nn.Dropout(0.5))
+    torch.nn.init.ones_(network[0].weight)
+    torch.nn.init.constant_(network[0].bias, -0.09)
+    generator = torch.get_rng_state()
+    result = evaluate(network).result
+    assert result.sets["test"].summary["psnr"].mean == pytest.approx(40, abs=0.01)
+    assert (result.training.parameters, result.method.uses) == (2, ["outside training"])
+    assert network.training
+    assert torch.equal(torch.get_rng_state(), generator)
+
+
+def test_a_function_that_raises_is_a_failed_run():
+    run = evaluate(lambda speckle: 1 / 0)
+    assert run.status == "failed"
+    assert "ZeroDivisionError" in run.result.error

@@ -1,0 +1,148 @@
+import json
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+import submitit
+
+from scatterbench.protocol.result import Hardware
+from scatterbench.runs import benchmark, execution, slurm
+from scatterbench.runs.machine import Device
+from support import cli, run_toy, start_cli, write
+
+pytestmark = pytest.mark.usefixtures("toy")
+
+METHOD = "logged.py:Logged[train_steps=40]"
+ARGUMENTS = ["run", "--method", METHOD, "--suite", "toy", "--preset", "smoke", "--device", "cpu"]
+LOGGED = """
+    import os, time
+    from methods import Net
+
+    class Logged(Net):
+        def forward(self, speckle):
+            if self.training or len(speckle) > 1:
+                with open("calls", "a") as log:
+                    log.write("t" if self.training else "p")
+                time.sleep(float(os.environ.get("PAUSE", 0)) * (1 if self.training else 10))
+            return super().forward(speckle)
+"""
+
+
+@pytest.fixture
+def unbroken(toy, monkeypatch, tmp_path):
+    """The result of a run that nothing disturbs. Later runs start again, slowly."""
+    write("logged.py", LOGGED)
+    result = run_toy(METHOD)[0].result
+    write("calls", "")
+    monkeypatch.setenv("SCATTERBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SCATTERBENCH_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setenv("PAUSE", "0.04")
+    return result
+
+
+def calls(kind):
+    return Path("calls").read_text().count(kind)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def assert_same(result, unbroken):
+    assert result.weights.sha256 == unbroken.weights.sha256
+    assert result.sets == unbroken.sets
+
+
+def test_training_continues_after_each_kind_of_signal(unbroken):
+    endings = [
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGTERM, -signal.SIGTERM),
+        (os.kill, signal.SIGKILL, -signal.SIGKILL),
+        (os.killpg, signal.SIGKILL, -signal.SIGKILL),
+    ]
+    for send, number, code in endings:
+        process, goal = start_cli(*ARGUMENTS), calls("t") + 5
+        wait_for(lambda goal=goal: calls("t") >= goal)
+        send(process.pid, number)
+        assert "Traceback" not in process.communicate()[1]
+        assert process.returncode == code
+    assert calls("t") < 40
+    assert_same(run_toy(METHOD)[0].result, unbroken)
+    assert calls("t") < 55
+
+
+def test_a_long_evaluation_continues_too(unbroken, tmp_path):
+    process = start_cli(*ARGUMENTS)
+    wait_for(lambda: calls("t") == 40)
+    wait_for(lambda: any((tmp_path / "cache").glob("reconstructions/*.unfinished/.done")))
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    write("calls", "")
+    assert_same(run_toy(METHOD)[0].result, unbroken)
+    assert calls("t") == 0
+    assert calls("p") < 3
+
+
+def test_max_minutes_stops_with_75_and_the_same_command_goes_on(unbroken):
+    statuses = []
+    while not statuses or statuses[-1] == ("stopped", 75):
+        outcome = cli(*ARGUMENTS, "--max-minutes", 0.02, "--json")
+        statuses.append((json.loads(outcome.stdout)[0]["status"], outcome.exit_code))
+        assert len(statuses) < 50
+    assert (statuses[0], statuses[-1]) == (("stopped", 75), ("ok", 0))
+    assert calls("t") == 40
+    assert_same(run_toy(METHOD)[0].result, unbroken)
+
+
+def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
+    jobs = []
+
+    class Local(submitit.LocalExecutor):
+        def submit_array(self, tasks):
+            jobs.extend(super().submit_array(tasks))
+            return jobs
+
+    def preempt():
+        wait_for(lambda: calls("t") >= 10)
+        jobs[-1]._interrupt()
+
+    monkeypatch.setattr(slurm, "make_executor", lambda folder, *_: Local(folder))
+    run_toy("black")
+    threading.Thread(target=preempt, daemon=True).start()
+    assert_same(run_toy(METHOD, executor="slurm")[0].result, unbroken)
+    assert "Requeued job" in jobs[-1].stdout()
+    assert calls("t") == 40
+
+
+def test_sbatch_gets_the_users_options(tmp_path, monkeypatch):
+    write(tmp_path / "bin/srun", "").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    executor = slurm.make_executor(tmp_path, "cuda", {"partition": "optics", "mem_per_cpu": "4G"})
+    lines = executor._make_submission_file_text("command", "id").splitlines()
+    for option in ("--partition=optics", "--mem-per-cpu=4G", "--gres=gpu:1", "--requeue"):
+        assert f"#SBATCH {option}" in lines
+    assert not any(line.startswith("#SBATCH --mem=") for line in lines)
+
+
+def test_several_gpus_take_a_job_each(monkeypatch):
+    hardware = Hardware(device="cuda", cpu="any", threads=1, accelerator="made up")
+    together, used = threading.Barrier(2, timeout=30), {}
+
+    def run_job(job, *_):
+        if job.method.spec.role == "method":
+            together.wait()
+            used[job.seed] = job.device.name
+        return execution.store.stopped(job)
+
+    monkeypatch.setattr(
+        benchmark, "find_devices", lambda _: [Device(f"cuda:{i}", hardware) for i in (0, 1)]
+    )
+    monkeypatch.setattr(execution, "_run_job", run_job)
+    run_toy("dynaflownet", seed=[0, 1])
+    assert sorted(used.values()) == ["cuda:0", "cuda:1"]

@@ -1,0 +1,65 @@
+"""Small things that many tests need."""
+
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import torch
+from click.testing import CliRunner
+
+import scatterbench as sb
+from scatterbench.cli.main import main
+from scatterbench.data.catalog import load_registry
+from scatterbench.plugin.options import preset_values
+from scatterbench.runs.loading import factory, load_target
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.pacing import Monitor
+
+ROOT = Path(__file__).parents[1]
+CPU = torch.device("cpu")
+SQUARE = sb.Geometry((64, 64), (64, 64))
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dedent(text))
+    return path
+
+
+def cli(*arguments):
+    return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+
+
+def start_cli(*arguments, **options):
+    """The command in a process group of its own, as a shell would start it."""
+    command = [sys.executable, "-m", "scatterbench", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, start_new_session=True, **pipes, **options)
+
+
+def run_toy(method, suite="toy", **options):
+    return sb.run(
+        method, suite, **{"preset": "smoke", "device": "cpu", "progress": False} | options
+    )
+
+
+def build(name, preset, geometry=SQUARE, **options):
+    spec = load_registry().methods[name]
+    return factory(load_target(spec.target), preset_values(spec.options, preset) | options)(
+        geometry
+    )
+
+
+def count_parameters(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def fit(method, pairs, folder, monitor=None, acceleration=None):
+    acceleration = acceleration or Acceleration(CPU)
+    Path(folder).mkdir(exist_ok=True)
+    samples = dict.fromkeys(("train", "val"), sb.Samples(pairs, acceleration.device))
+    training = sb.Training(method, samples, 0, acceleration, Path(folder), monitor or Monitor())
+    method.fit(training)
+    return training.history()

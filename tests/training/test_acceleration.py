@@ -1,0 +1,111 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import scatterbench as sb
+from scatterbench.protocol.metrics import psnr
+from scatterbench.runs.inference.cpu_runtime import RuntimeForward
+from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.training import loop, samples
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.graphs import Graphed
+from support import CPU, build, fit
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+NETWORKS = ["dynaflownet", "pix2pix", "cyclegan", "bbdm"]
+GEOMETRY = sb.Geometry((32, 32), (32, 32))
+TARGETS = np.random.default_rng(0).random((16, 32, 32), np.float32) / 2
+PAIRS = sb.Pairs(TARGETS + np.float32(0.2), TARGETS)
+FRAMES = torch.from_numpy(PAIRS.speckle)[:, None]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_accelerated_and_plain_scores_agree_on_the_same_weights(name, device):
+    notes, place = [], torch.device(device)
+    method = build(name, "smoke", GEOMETRY).to(place)
+    fit(method, PAIRS, "checkpoints", acceleration=Acceleration(place, notify=notes.append))
+    scores = []
+    for enabled in (False, True):
+        acceleration = Acceleration(place, enabled, notes.append)
+        predictor = Predictor(copy.deepcopy(method), FRAMES[:1], acceleration, seed=0)
+        for _ in range(5):  # Past the warm-up, so that a graph is replayed on new frames.
+            predictor(1 - FRAMES, range(16))
+        scores.append(psnr(predictor(FRAMES, range(16))[0][:, 0].numpy(), TARGETS))
+        assert (acceleration.compile_seconds > 0) is enabled
+    assert notes == []
+    assert scores[1] == pytest.approx(scores[0], abs=0.02 if device == "cuda" else 1e-3)
+
+
+def test_a_network_that_branches_on_values_is_not_recorded():
+    class Branching(nn.Conv2d):
+        def forward(self, frames):
+            return super().forward(frames) if frames.mean() > 0 else frames
+
+    notes = []
+    forward = RuntimeForward(Branching(1, 1, 1), Acceleration(CPU, notify=notes.append))
+    with torch.no_grad():
+        forward(FRAMES)
+        assert torch.equal(forward(-FRAMES), -FRAMES)
+    assert "depends on its input's values" in notes[0]
+
+
+def test_half_precision_stays_inside_the_network():
+    acceleration, network = Acceleration(CPU), nn.Conv2d(1, 4, 3)
+    exact = network(FRAMES)
+    acceleration.half = True
+    acceleration.prepare([network], compiled=False)
+    assert network(FRAMES).dtype == torch.float32
+    assert 0 < (network(FRAMES) - exact).abs().max() < 0.02
+    acceleration.release([network])
+    assert torch.allclose(network(FRAMES), exact, atol=1e-6)
+
+
+def test_without_a_compiler_it_says_so_and_runs_eager(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    notes, network = [], nn.Conv2d(1, 1, 3)
+    expected = network(FRAMES)
+    with torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",)}):
+        Acceleration(CPU, notify=notes.append).prepare([network], compiled=True)
+        assert torch.allclose(network(FRAMES), expected, atol=1e-6)
+    assert "No working compiler" in notes[0]
+
+
+@needs_cuda
+@pytest.mark.parametrize("compiled", [False, True])
+def test_graphed_training_follows_eager_training(compiled, monkeypatch):
+    monkeypatch.setattr(loop, "COMPILE_FROM_STEPS", 0 if compiled else 10**9)
+    curves, notes, cuda = [], [], torch.device("cuda")
+    for enabled in (False, True):
+        torch.manual_seed(0)
+        method = sb.Supervised(GEOMETRY, nn.Conv2d(1, 1, 3, padding=1), 30, 4, 0.01).to(cuda)
+        history = fit(
+            method, PAIRS, str(enabled), acceleration=Acceleration(cuda, enabled, notes.append)
+        )
+        curves.append(history.losses["loss"])
+    assert notes == []
+    assert curves[1] == pytest.approx(curves[0], rel=0.05, abs=1e-3)
+
+
+@needs_cuda
+def test_a_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
+    notes = []
+    acceleration = Acceleration(torch.device("cuda"), notify=notes.append)
+    random = Graphed(lambda x: [x + torch.rand_like(x)], acceleration)
+    assert len({float(random(torch.zeros(1))[0]) for _ in range(8)}) == 8
+    syncing = Graphed(lambda x: [x * x.item()], acceleration)
+    assert [float(syncing(torch.tensor([1.0 * i]))[0]) for i in range(6)] == [0, 1, 4, 9, 16, 25]
+    assert len(notes) == 1
+    assert torch.rand(1, device="cuda") < 1
+
+
+@needs_cuda
+def test_a_set_too_large_for_the_gpu_gives_the_same_batches(monkeypatch):
+    cuda, index = torch.device("cuda"), np.array([5, 1])
+    resident = sb.Samples(PAIRS, cuda).take(index)
+    monkeypatch.setattr(samples, "RESIDENT_SHARE", 0)
+    torch.testing.assert_close(sb.Samples(PAIRS, cuda).take(index), resident)
