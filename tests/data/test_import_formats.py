@@ -17,6 +17,7 @@ from data.lab_files import assert_holds, noise, save, save_mat73, stored
 from scatterbench.data.importing import arrays, layout, scaling
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.data.importing.reader import Entry, Reader
+from scatterbench.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(11), noise(11, (9, 7), seed=1)
@@ -132,6 +133,19 @@ def test_arrays_in_one_file(file, write, arrange, key):
     import_dataset("lab", f"{file}:{key}X{{split}}", f"{file}:{key}Y{{split}}")
     assert_holds(X / 255, Y / 255)
     assert [len(pairs) for pairs in stored().values()] == [7, 3, 1]
+
+
+def test_oblong_stacks_are_read_the_right_way_or_refused():
+    frames = noise(60, (8, 12))
+    savemat("from_python.mat", {"x": frames})
+    savemat("from_matlab.mat", {"x": frames.transpose(1, 2, 0)})
+    assert (read("from_python.mat") == frames).all()
+    assert (read("from_matlab.mat") == frames).all()
+    savemat("either.mat", {"x": frames[:10]})
+    np.save("frames_last.npy", frames.transpose(1, 2, 0))
+    for path in ("either.mat", "frames_last.npy"):
+        with pytest.raises(InputError, match="axes HWN"):
+            read(path)
 
 
 def test_flattened_frames_follow_the_order_of_the_program_that_wrote_them():

@@ -14,6 +14,8 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 
 CHANNELS = (1, 3, 4)
+# A reading whose frames are this many times more oblong than the other's is the wrong one.
+CLEARLY_LONGER = 2
 SMALLEST_GUESSED_SIDE = 4
 _LARGEST_BLOCK_BYTES = 512 << 20
 
@@ -166,4 +168,9 @@ def _likely(array: Array, layout: Layout, named: bool) -> list[str]:
     if len(stacks) == 2 and square == stacks[1:]:
         # MAT files are often written from Python, but NumPy files seldom put the frames last.
         return square if array.matlab else stacks
-    return stacks[:1]
+    if len(stacks) < 2 or square:
+        return stacks[:1]
+    customary, other = (max(frames[axes]) / min(frames[axes]) for axes in stacks)
+    if customary > CLEARLY_LONGER * other:
+        return stacks[1:] if array.matlab else stacks
+    return stacks if array.matlab and other < CLEARLY_LONGER * customary else stacks[:1]
