@@ -25,7 +25,7 @@ def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
 )
 @click.option(
     "--max-slowdown",
-    default=15.0,
+    default=10.0,
     show_default=True,
     metavar="PERCENT",
     help="The rise allowed in latency.",

@@ -24,7 +24,7 @@ def compare(
     candidate: Sources,
     *,
     max_drop: Mapping[str, float] | None = None,
-    max_slowdown: float = 15.0,
+    max_slowdown: float = 10.0,
     alpha: float = 0.05,
     in_turns: bool = False,
     trust_timings: bool = False,
