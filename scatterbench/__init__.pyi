@@ -22,6 +22,10 @@ from .plugin.specs import ScoredSet as ScoredSet
 from .plugin.specs import SuiteSpec as SuiteSpec
 from .protocol.result import Result as Result
 from .protocol.result import load_result as load_result
+from .report.comparison import Comparison as Comparison
+from .report.gate import compare as compare
+from .report.leaderboard import Leaderboard as Leaderboard
+from .report.leaderboard import leaderboard as leaderboard
 from .runs.benchmark import Runs as Runs
 from .runs.benchmark import run as run
 from .runs.conformance import assert_conforms as assert_conforms

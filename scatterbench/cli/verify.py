@@ -36,11 +36,10 @@ MOST_PROBLEMS = 10
 def command(context: click.Context, /, results: tuple[Path, ...], **options: Any) -> None:
     """Check result files, or folders of them."""
     from scatterbench.errors import IncomparableError
+    from scatterbench.report.collect import read_runs
     from scatterbench.runs.verification import verify
 
-    files = [
-        f for path in results for f in (sorted(path.rglob("*.json")) if path.is_dir() else [path])
-    ]
+    files = [run.path for source in results for run in read_runs(source) if run.path]
     passed = True
     if not files:
         raise IncomparableError("There is no result file to verify.")

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
-import numpy as np
-
-from scatterbench.protocol.result import PROTOCOL_VERSION, Result, SetScores
-from scatterbench.protocol.scoring import build_set, psnr_drop
+from scatterbench.protocol.result import PROTOCOL_VERSION, Record, Result, SetScores
+from scatterbench.protocol.scoring import psnr_drop, summarise_set
 from scatterbench.protocol.timing import summarise_latency, throughput
 
 
@@ -22,8 +21,7 @@ def inconsistencies(result: Result) -> list[str]:
         found += _check_set(result, name, scored)
     if result.protocol.shift is None or _can_shift(result, result.protocol.shift):
         drop = psnr_drop(result.protocol, result.sets)
-        stored = result.drop and result.drop.model_dump()
-        found += _differences("drop", stored, drop and drop.model_dump())
+        found += _differences("drop", result.drop, drop)
     else:
         found.append("the protocol's shift names a set without PSNR scores")
     if timing := result.timing:
@@ -32,8 +30,8 @@ def inconsistencies(result: Result) -> list[str]:
             or min(timing.batch_samples_ms or [0]) <= 0
         ):
             return [*found, "timing has no positive samples"]
-        latency = summarise_latency(timing.latency_samples_ms).model_dump()
-        found += _differences("timing.latency_ms", timing.latency_ms.model_dump(), latency)
+        latency = summarise_latency(timing.latency_samples_ms)
+        found += _differences("timing.latency_ms", timing.latency_ms, latency)
         rate = throughput(timing.throughput_batch, timing.batch_samples_ms)
         found += _differences("timing.throughput_fps", timing.throughput_fps, rate)
     return found
@@ -52,34 +50,38 @@ def _check_set(result: Result, name: str, scored: SetScores) -> Iterator[str]:
         yield f"{name} does not hold the scores of its images in {scored.part_of}"
     derived = {f"{metric}_cv" for metric in scored.scores}
     measured = {key: values for key, values in scored.stability.items() if key not in derived}
-    labels = {key: np.asarray(values) for key, values in scored.labels.items()}
     try:
-        rebuilt = build_set(labels, scored.scores, measured)
+        summary, stability = summarise_set(scored.labels, scored.scores, measured)
     except ValueError:
         yield f"{name} does not have one stability value for each sequence"
         return
-    yield from _differences(name, scored.brief(), rebuilt.brief())
-    yield from _differences(f"{name}.stability", scored.stability, rebuilt.stability)
+    yield from _differences(name, scored.summary, summary)
+    yield from _differences(f"{name}.stability", scored.stability, stability)
 
 
 def _is_part(name: str, part: SetScores, whole: SetScores | None) -> bool:
     if whole is None:
         return False
     value = name.removeprefix(f"{part.part_of}/")
-    masks = (np.asarray(values).astype(str) == value for values in whole.labels.values())
+    labels = (values for values in whole.labels.values() if value in map(str, set(values)))
+    masks = ([str(label) == value for label in values] for values in labels)
     return any(
-        part.scores == {metric: np.asarray(s)[mask].tolist() for metric, s in whole.scores.items()}
+        part.scores == {metric: list(compress(s, mask)) for metric, s in whole.scores.items()}
         for mask in masks
     )
 
 
 def _differences(where: str, stored: Any, computed: Any) -> Iterator[str]:
+    if stored == computed:
+        return
+    if isinstance(stored, Record) and isinstance(computed, Record):
+        stored, computed = dict(stored), dict(computed)
     if isinstance(stored, list) and isinstance(computed, list):
         stored, computed = dict(enumerate(stored)), dict(enumerate(computed))
     if isinstance(stored, dict) and isinstance(computed, dict):
         for key in stored | computed:
             yield from _differences(f"{where}.{key}", stored.get(key), computed.get(key))
-    elif stored != computed and not (
+    elif not (
         isinstance(stored, float)
         and isinstance(computed, float)
         and math.isclose(stored, computed, rel_tol=1e-8, abs_tol=1e-10)

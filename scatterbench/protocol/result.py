@@ -127,7 +127,7 @@ class Hardware(Record):
     accelerator: str | None
 
     def __str__(self) -> str:
-        return self.accelerator or f"{self.cpu}, {self.threads} threads"
+        return self.accelerator or f"{self.cpu}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
 class Environment(Record):

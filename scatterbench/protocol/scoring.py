@@ -10,7 +10,12 @@ from scatterbench.data.pairs import Frames, Labels, as_float, sequence_ranges
 from scatterbench.errors import ScatterbenchError
 from scatterbench.plugin.specs import MetricSpec
 from scatterbench.protocol.result import Drop, Protocol, SetScores, Summary
-from scatterbench.protocol.statistics import coefficient_of_variation, mean_drop, summarise
+from scatterbench.protocol.statistics import (
+    coefficients_of_variation,
+    mean_drop,
+    numbered,
+    summarise,
+)
 
 # Far below any difference that matters, and it halves the size of a result file.
 STORED_DECIMALS = 7
@@ -46,33 +51,40 @@ def build_set(
     part_of: str | None = None,
 ) -> SetScores:
     """A set with its summaries. `stability` holds the per-sequence metrics; CVs are added here."""
-    listed = {name: np.asarray(values).tolist() for name, values in labels.items()}
-    summary = {name: summarise(values, listed["object"]) for name, values in scores.items()}
-    per_sequence = {name: list(values) for name, values in (stability or {}).items()}
-    if "sequence" in listed:
-        sequences = sequence_ranges(listed["sequence"])
-        for name, values in scores.items():
-            per_sequence[f"{name}_cv"] = [
-                coefficient_of_variation(np.asarray(values[s.start : s.stop])) for s in sequences
-            ]
-        summary |= _summarise_stability(per_sequence, [listed["object"][s[0]] for s in sequences])
+    summary, per_sequence = summarise_set(labels, scores, stability or {})
     return SetScores(
-        n=len(listed["object"]),
+        n=len(labels["object"]),
         part_of=part_of,
-        labels=listed,
+        labels={name: np.asarray(values).tolist() for name, values in labels.items()},
         scores={name: list(values) for name, values in scores.items()},
         stability=per_sequence,
         summary=summary,
     )
 
 
+def summarise_set(
+    labels: Mapping[str, Any], scores: Mapping[str, Sequence[float]], stability: Stability
+) -> tuple[dict[str, Summary], dict[str, list[float | None]]]:
+    """A set's summaries, and its per-sequence values with each metric's CV added."""
+    objects = numbered(labels["object"])
+    arrays = {name: np.asarray(values, dtype=np.float64) for name, values in scores.items()}
+    summary = {name: summarise(values, objects) for name, values in arrays.items()}
+    per_sequence = {name: list(values) for name, values in stability.items()}
+    if "sequence" in labels:
+        starts = [sequence.start for sequence in sequence_ranges(labels["sequence"])]
+        for name, values in arrays.items():
+            per_sequence[f"{name}_cv"] = coefficients_of_variation(values, starts)
+        summary |= _summarise_stability(per_sequence, objects[starts].tolist())
+    return summary, per_sequence
+
+
 def break_down(name: str, whole: SetScores, label: str) -> dict[str, SetScores]:
     """A set for each value of a label, in order of appearance."""
     values = np.asarray(whole.labels[label])
-    grouping = {key: np.asarray(whole.labels[key]) for key in whole.labels if key == "object"}
+    objects = np.asarray(whole.labels["object"])
     return {
         str(value): build_set(
-            {key: labels[values == value] for key, labels in grouping.items()},
+            {"object": objects[values == value]},
             {metric: np.asarray(s)[values == value].tolist() for metric, s in whole.scores.items()},
             part_of=name,
         )

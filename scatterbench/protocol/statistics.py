@@ -1,5 +1,6 @@
 """The summary statistics of per-image scores."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,23 +10,31 @@ from scipy.special import stdtrit
 
 from scatterbench.protocol.result import Summary
 
+Objects = Sequence[object] | NDArray[Any]
 
-def summarise(scores: ArrayLike, objects: Sequence[object] | None = None) -> Summary:
+
+def summarise(scores: ArrayLike, objects: Objects | None = None) -> Summary:
     """Mean, sample std, median, range, the 95% interval's half-width, and CV in percent."""
     values = np.asarray(scores, dtype=np.float64)
     error, freedom = standard_error(values, objects)
+    ordered, count = np.sort(values), len(values)
     return Summary(
         mean=values.mean(),
-        std=values.std(ddof=1) if len(values) > 1 else None,
-        median=float(np.median(values)),
-        min=values.min(),
-        max=values.max(),
+        std=values.std(ddof=1) if count > 1 else None,
+        median=(ordered[count // 2] + ordered[(count - 1) // 2]) / 2,
+        min=ordered[0],
+        max=ordered[-1],
         ci95=stdtrit(freedom, 0.975) * error if freedom else None,
-        cv=coefficient_of_variation(values),
+        cv=coefficients_of_variation(values, [0])[0],
     )
 
 
-def standard_error(values: NDArray[Any], objects: Sequence[object] | None) -> tuple[float, int]:
+def numbered(objects: Objects) -> NDArray[Any]:
+    """Each frame's object as a number from 0, without gaps."""
+    return np.unique(np.asarray(objects), return_inverse=True)[1]
+
+
+def standard_error(values: NDArray[Any], objects: Objects | None) -> tuple[float, int]:
     """The standard error of the mean and its degrees of freedom.
 
     Frames of one object count as one draw (the cluster-robust estimate). With an object for each
@@ -33,17 +42,24 @@ def standard_error(values: NDArray[Any], objects: Sequence[object] | None) -> tu
     """
     residuals = values - values.mean()
     if objects is not None:
-        residuals = np.bincount(np.unique(np.asarray(objects), return_inverse=True)[1], residuals)
+        residuals = np.bincount(numbered(objects), residuals)
     freedom = len(residuals) - 1
     if not freedom:
         return 0.0, 0
     return float(np.sqrt((residuals**2).sum() * len(residuals) / freedom) / len(values)), freedom
 
 
-def coefficient_of_variation(values: NDArray[Any]) -> float | None:
-    """100 · std / |mean|; None where the mean is zero or there is one value."""
-    mean = values.mean()
-    return float(100 * values.std(ddof=1) / abs(mean)) if mean and len(values) > 1 else None
+def coefficients_of_variation(values: NDArray[Any], starts: Sequence[int]) -> list[float | None]:
+    """100 · std / |mean| of each stretch of values; None where the mean is zero or there is one."""
+    counts = np.diff([*starts, len(values)])
+    means = np.add.reduceat(values, starts) / counts
+    squares = np.add.reduceat((values - np.repeat(means, counts)) ** 2, starts)
+    return [
+        100 * math.sqrt(square / (count - 1)) / abs(mean) if mean and count > 1 else None
+        for square, count, mean in zip(
+            squares.tolist(), counts.tolist(), means.tolist(), strict=True
+        )
+    ]
 
 
 def mean_drop(first: ArrayLike, second: ArrayLike, objects: Sequence[Any]) -> tuple[float, float]:

@@ -26,7 +26,7 @@ REPORT_KEY = "scatterbench_report"
 def collect(sources: Sources) -> list[Run]:
     """The results in files and folders. Of several for the same run, the newest counts."""
     listed = [sources] if isinstance(sources, str | Path | Result) else sources
-    found = oldest_first(run for source in listed for run in _read(source))
+    found = oldest_first(run for source in listed for run in read_runs(source))
     newest = {
         (run.result.method.label, run.result.protocol.id, run.result.seed, run.machine): run
         for run in found
@@ -63,7 +63,8 @@ def object_labels(runs: Sequence[Run], set_name: str) -> Sequence[object]:
     return usual
 
 
-def _read(source: Source) -> Iterator[Run]:
+def read_runs(source: Source) -> Iterator[Run]:
+    """Every result in a file or a folder."""
     if isinstance(source, Result):
         yield Run(source)
         return

@@ -1,9 +1,11 @@
 """Result files in, ranked boards out, in any format."""
 
-from collections import Counter
+import io
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.errors import IncomparableError, InputError, unknown
@@ -21,6 +23,9 @@ from scatterbench.report.writers.json import write_json
 from scatterbench.report.writers.latex import write_latex
 from scatterbench.report.writers.markdown import escape, write_markdown
 from scatterbench.report.writers.terminal import write_terminal
+
+if TYPE_CHECKING:
+    import pandas
 
 KINDS = (*BUILDERS, "quoted")
 TEXT_FORMATS = ("table", "markdown", "csv", "latex", "json")
@@ -59,6 +64,15 @@ class Leaderboard:
             case "json":
                 return write_json(self.boards, self.quotes)
         raise unknown("text format", format, TEXT_FORMATS)
+
+    def frame(self) -> "pandas.DataFrame":
+        """Every figure, one to a row, with the columns of the CSV."""
+        import pandas
+
+        numbers = dict.fromkeys(("value", "ci95"), float)
+        return pandas.read_csv(
+            io.StringIO(self.render("csv")), dtype=defaultdict(lambda: str, numbers)
+        )
 
     def save(self, path: str | Path, format: str) -> Path:
         """Write a text file, or for "html" a folder with the site. Returns the file to open."""

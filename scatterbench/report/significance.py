@@ -11,6 +11,7 @@ from scipy.special import chdtri, stdtr
 
 from scatterbench.protocol.result import Summary
 from scatterbench.protocol.scoring import STORED_DECIMALS
+from scatterbench.protocol.statistics import numbered
 from scatterbench.report.board import ALPHA, Rank
 
 Floats = NDArray[np.float64]
@@ -41,7 +42,7 @@ def paired_tests(
     per_image = np.stack([method.values.mean(axis=0) for method in methods])
     means = per_image.mean(axis=1)
     difference = means[:, None] - means
-    clusters = np.unique(np.asarray(objects), return_inverse=True)[1]
+    clusters = numbered(objects)
     freedom = clusters.max()
     if not freedom:
         return difference, np.ones_like(difference)

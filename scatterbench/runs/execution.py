@@ -25,7 +25,8 @@ def by_training(requests: Sequence[Request]) -> list[list[int]]:
     for position, request in enumerate(requests):
         method = request.method
         shared = (method.spec.target, tuple(method.training_options.items()), request.seed)
-        groups.setdefault(shared, []).append(position)
+        # The controls take seconds, and need no cluster job each.
+        groups.setdefault(shared if method.spec.role == "method" else None, []).append(position)
     return list(groups.values())
 
 
@@ -55,7 +56,7 @@ def execute(
         finally:
             free.put(device)
 
-    with ThreadPoolExecutor(len(devices), "scatterbench") as pool:
+    with ThreadPoolExecutor(len(devices)) as pool:
         list(pool.map(run_group, by_training(requests)))
     return [runs[position] for position in range(len(requests))]
 

@@ -1,6 +1,5 @@
 """Sends requests to Slurm through submitit: one job for each set of weights to train."""
 
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -50,11 +49,11 @@ class Task:
                 return runs
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
-        """submitit calls this on pre-emption or at the time limit, and then requeues."""
+        """submitit calls this on pre-emption or at the time limit, and then requeues.
+
+        The worker saves while this process exits.
+        """
         self.stop.requested = True
-        for thread in threading.enumerate():
-            if thread.name.startswith("scatterbench"):
-                thread.join(GRACE_SECONDS)
         return submitit.helpers.DelayedSubmission(Task(self.requests, self.device, self.deadline))
 
 

@@ -1,8 +1,10 @@
-"""Times two results' methods in turns, so that whatever else the machine does hits both alike."""
+"""Times two results' methods in turns, so that whatever else the machine does hits both alike.
+
+Each has a process of its own, with its own code.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from statistics import median
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.errors import IncomparableError, InputError
@@ -18,7 +20,7 @@ TURN_SECONDS = 0.15
 def time_in_turns(
     baseline: Result, candidate: Result, rounds: int = 12
 ) -> list[tuple[float, float]]:
-    """For each round, the median latency of each in milliseconds. Each has its own process."""
+    """For each round, the fastest call of each in milliseconds: the one least disturbed."""
     task = f"{__name__}:bursts"
     with ExitStack() as stack:
         workers = [
@@ -32,17 +34,17 @@ def time_in_turns(
             raise IncomparableError(f"Cannot time in turns. {error}") from error
         measured = []
         for number in range(rounds):
-            medians = [0.0, 0.0]
+            fastest = [0.0, 0.0]
             # Going first is neither always an advantage nor always a handicap.
             for side in (number % 2, 1 - number % 2):
                 workers[side].ask("next")
-                medians[side] = workers[side].answer(Monitor())
-            measured.append((medians[0], medians[1]))
+                fastest[side] = workers[side].answer(Monitor())
+            measured.append((fastest[0], fastest[1]))
         return measured
 
 
 def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
-    """A worker's task: None once it is ready, then a median latency each time it is asked."""
+    """A worker's task: None once it is ready, then its fastest call each time it is asked."""
     from scatterbench.runs.inference.stopwatch import warmed_up
     from scatterbench.runs.trained import load_trained
 
@@ -52,4 +54,4 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
     call = warmed_up(trained.predictor(frames, protocol.preset != "smoke"), frames, 1, 1.0)
     yield None
     while True:
-        yield median(sample_calls(call, TURN_SECONDS, fewest=3))
+        yield min(sample_calls(call, TURN_SECONDS, fewest=3))

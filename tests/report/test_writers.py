@@ -118,3 +118,10 @@ def test_the_tables_of_a_run_load_no_heavy_library():
     code = "import sys, scatterbench.report.run_table; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "scipy", "pandas", "jinja2", "torch"} & set(loaded)
+
+
+def test_the_data_frame_holds_the_measured_means():
+    result = made_up.result("net", 25)
+    frame = leaderboard(result).frame()
+    mean = result.sets["digits"].summary["psnr"].mean
+    assert frame[frame.method == "net"].value.sub(mean).abs().min() < 1e-12

@@ -5,6 +5,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 import submitit
 
@@ -110,7 +111,9 @@ def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
 
     def preempt():
         wait_for(lambda: calls("t") >= 10)
-        jobs[-1]._interrupt()
+        family = psutil.Process(int(jobs[-1].job_id)).children(recursive=True)
+        task = [process for process in family if "submitit.core._submit" in process.cmdline()][-1]
+        task.send_signal(signal.SIGUSR2)
 
     monkeypatch.setattr(slurm, "make_executor", lambda folder, *_: Local(folder))
     run_toy("black")

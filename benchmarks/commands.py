@@ -1,0 +1,32 @@
+"""What the benchmark scripts share: the command line, in a scratch folder with an empty cache."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+COMMAND = [str(Path(sys.executable).with_name("scatterbench"))]
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["SCATTERBENCH_CACHE"] = str(Path(folder, "cache"))
+        yield Path(folder)
+
+
+def start(*arguments: str) -> subprocess.Popen[bytes]:
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        [*COMMAND, *arguments], stdout=quiet, stderr=quiet, start_new_session=True
+    )
+
+
+def run(*arguments: str) -> list[dict[str, Any]]:
+    ran = subprocess.run([*COMMAND, "run", *arguments, "--json"], check=True, capture_output=True)
+    return json.loads(ran.stdout)

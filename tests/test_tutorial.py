@@ -1,0 +1,41 @@
+"""Runs the examples of docs/plugins.md as they are written, but in the smoke preset."""
+
+import re
+import shlex
+from functools import partial
+
+import pytest
+
+import scatterbench as sb
+from support import ROOT, cli, run_toy, write
+
+PAGE = (ROOT / "docs/plugins.md").read_text()
+NETWORK, EVALUATE, OWN_TRAINING, PACKAGE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+
+
+def test_a_readers_network_reaches_a_leaderboard_row():
+    write("network.py", NETWORK)
+    assert len(NETWORK.splitlines()) <= 20
+    printed = {}
+    for line in re.findall(r"^scatterbench (.*)", PAGE, re.MULTILINE):
+        words = shlex.split(line)
+        outcome = cli(*words, *(["--preset", "smoke"] if words[0] == "run" else []))
+        assert outcome.exit_code == 0, line
+        printed[words[0]] = outcome.stdout
+    assert "network.Network" in printed["leaderboard"]
+
+
+def test_scoring_a_function(monkeypatch):
+    monkeypatch.setattr(sb, "evaluate", partial(sb.evaluate, preset="smoke"))
+    names = {}
+    exec(EVALUATE, names)
+    assert names["run"].result.sets["digits"].summary["pcc"].mean == pytest.approx(0.34, abs=0.15)
+
+
+def test_a_method_with_its_own_training_on_a_third_partys_suite_and_metric(install):
+    install("my_lab", __init__=PACKAGE)
+    write("robust.py", OWN_TRAINING)
+    sb.assert_conforms("robust.py:Robust")
+    result = run_toy("robust.py:Robust", "dim")[0].result
+    assert 0 < result.sets["test"].summary["worst"].mean <= 1
+    assert list(result.training.losses) == ["l1"]
