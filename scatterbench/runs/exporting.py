@@ -47,7 +47,7 @@ def _write_onnx(result: Result, path: Path) -> float:
         raise InputError('ONNX export needs an extra: pip install ".[onnx]" in the project folder.')
     trained, label = load_trained(result, "cpu", accelerate=False), result.method.label
     frames = reopen(result.protocol.training[-1], result.protocol, load_registry()).pairs().speckle
-    predictor = trained.predictor(frames, compiled=False)
+    predictor = trained.predictor(frames, brief=True)
 
     def inputs(start: int, count: int) -> tuple[Tensor, ...]:
         numbers = [number % len(frames) for number in range(start, start + count)]

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from scatterbench.cache import Entry, cache_root, read_entry
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
+from scatterbench.plugin.options import Preset
 from scatterbench.plugin.source import is_file_target
 from scatterbench.protocol.result import Result
 from scatterbench.runs.fitting import CODE_FOLDER, WEIGHTS_FILE
-from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.runs.inference.predictor import Predictor, worth_compiling
 from scatterbench.runs.loading import factory, load_target
 from scatterbench.runs.machine import find_devices
 from scatterbench.runs.workbench import use_device
@@ -48,16 +49,21 @@ class Trained:
     method: BaseMethod
     acceleration: Acceleration
     seed: int
+    preset: Preset
     _predictor: Predictor | None = None
 
     @property
     def geometry(self) -> Geometry:
         return self.method.geometry
 
-    def predictor(self, frames: Frames, compiled: bool) -> Predictor:
-        """Made once: it changes the method's networks in place."""
+    def predictor(self, frames: Frames, brief: bool = False) -> Predictor:
+        """As in the run itself, unless the work is too `brief` to compile for.
+
+        It is made once, since it changes the method's networks in place.
+        """
         if self._predictor is None:
             example = to_tensor(frames[:1])
+            compiled = not brief and worth_compiling(self.preset, self.acceleration)
             self._predictor = Predictor(
                 self.method, example, self.acceleration, self.seed, compiled
             )
@@ -65,7 +71,7 @@ class Trained:
 
     def reconstruct(self, frames: Frames, sequence: bool = False) -> Iterator[NDArray[np.float32]]:
         """Reconstructions in order, some at a time. With `sequence`, the frames are one in time."""
-        predictor = self.predictor(frames, len(frames) >= COMPILE_FROM_FRAMES)
+        predictor = self.predictor(frames, brief=len(frames) < COMPILE_FROM_FRAMES)
         groups = predictor.groups(len(frames), [range(len(frames))] if sequence else [])
         for group in groups:
             for _, images in predictor.reconstruct(frames, group, len(groups[0])):
@@ -87,7 +93,9 @@ def restore(result: Result, loaded: Any, weights: Path, device: str, accelerate:
     place = use_device(find_devices(device)[0])
     method = factory(loaded, result.method.options)(Geometry.of(facts["speckle"], facts["target"]))
     method.to(place).load_state_dict(tensors)
-    return Trained(method.eval(), Acceleration(place, accelerate), result.seed)
+    return Trained(
+        method.eval(), Acceleration(place, accelerate), result.seed, result.protocol.preset
+    )
 
 
 @contextmanager

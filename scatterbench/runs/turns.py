@@ -51,7 +51,7 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
     setup, protocol = result.environment, result.protocol
     trained = load_trained(result, setup.hardware.device, setup.accelerated)
     frames = reopen(protocol.training[-1], protocol, load_registry()).pairs().speckle
-    call = warmed_up(trained.predictor(frames, protocol.preset != "smoke"), frames, 1, 1.0)
+    call = warmed_up(trained.predictor(frames), frames, 1, 1.0)
     yield None
     while True:
         yield min(sample_calls(call, TURN_SECONDS, fewest=3))

@@ -160,7 +160,7 @@ def _reconstruct(
     frames = {}
     for name, split in suite.sets.items():
         pairs = split.pairs()
-        predictor = trained.predictor(pairs.speckle, result.protocol.preset != "smoke")
+        predictor = trained.predictor(pairs.speckle)
         frames[name] = np.empty(pairs.target.shape, np.float32)
         for group in predictor.groups(len(pairs), pairs.sequences()):
             for numbers, images in predictor.reconstruct(pairs.speckle, group):

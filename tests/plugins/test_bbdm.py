@@ -8,7 +8,14 @@ from support import build, count_parameters
 
 def test_the_paper_preset_has_the_originals_size():
     with torch.device("meta"):
-        assert count_parameters(build("bbdm", "paper")) == 237_087_873
+        method = build("bbdm", "paper", steps=3)
+        assert method(torch.zeros(1, 1, 64, 64), torch.zeros(1, 2, 1, 64, 64)).shape == (
+            1,
+            1,
+            64,
+            64,
+        )
+    assert count_parameters(method) == 237_087_873
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from torch import Tensor
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import MethodError
 from scatterbench.files import derive_seed
+from scatterbench.plugin.options import Preset
 from scatterbench.protocol.timing import THROUGHPUT_BATCH
 from scatterbench.runs.inference.cpu_runtime import RuntimeForward
 from scatterbench.runs.inference.probing import probe
@@ -23,6 +24,11 @@ from scatterbench.training.seeding import seed_everything
 
 # Frames larger than 128×128 go in smaller batches.
 BATCH_PIXELS = THROUGHPUT_BATCH * 128 * 128
+
+
+def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
+    """Recording a network takes a second or two on a CPU, but compiling takes minutes on CUDA."""
+    return preset == "paper" or (preset == "quick" and acceleration.device.type == "cpu")
 
 
 class Predictor:

@@ -13,7 +13,7 @@ from scatterbench.files import digest, write_text
 from scatterbench.protocol.timing import SECONDS
 from scatterbench.runs import keys
 from scatterbench.runs.fitting import WEIGHTS_FILE
-from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.runs.inference.predictor import Predictor, worth_compiling
 from scatterbench.runs.inference.stopwatch import measure
 from scatterbench.runs.workbench import Workbench
 from scatterbench.training.checkpoint import load_tensors
@@ -31,7 +31,7 @@ def predict(bench: Workbench, weights: Entry) -> keys.Outputs:
     def predictor() -> Predictor:
         method = bench.new_method()
         method.load_state_dict(load_tensors(weights.path / WEIGHTS_FILE)[0])
-        compiled = job.settings.preset != "smoke"
+        compiled = worth_compiling(job.settings.preset, bench.acceleration)
         return Predictor(method, to_tensor(frames[:1]), bench.acceleration, job.seed, compiled)
 
     def time_alone(folder: Path) -> Facts:
