@@ -1,10 +1,9 @@
-"""Wall time and memory of the main job. With a folder as its argument, results are kept there."""
+"""Wall time and memory of the main job. A new folder as its argument keeps the quick run."""
 
 import statistics
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 from commands import scratch, start
@@ -35,13 +34,12 @@ def seconds_and_gigabytes(*arguments: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    kept = ["--results", str(Path(sys.argv[1]).absolute())] if sys.argv[1:] else []
     with scratch():
         print(f"--help: {seconds('--help', repeats=9):.2f} s")
         print(f"smoke, empty cache: {seconds(*MAIN_JOB, '--preset', 'smoke'):.1f} s")
         making = sum(seconds("data", "show", name) for name in ("mist-digits", "mist-shapes"))
         print(f"generating digits and shapes: {making:.1f} s")
-    with scratch():
-        quick = (*MAIN_JOB, "--preset", "quick", *kept)
+    with scratch(*sys.argv[1:]):
+        quick = (*MAIN_JOB, "--preset", "quick")
         print("quick, empty cache: {:.0f} s, {:.2f} GB".format(*seconds_and_gigabytes(*quick)))
         print(f"quick, cached: {seconds(*quick, repeats=9):.2f} s")

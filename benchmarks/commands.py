@@ -14,10 +14,13 @@ COMMAND = [str(Path(sys.executable).with_name("scatterbench"))]
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ["SCATTERBENCH_CACHE"] = str(Path(folder, "cache"))
-        yield Path(folder)
+def scratch(kept: str | None = None) -> Iterator[None]:
+    """`kept` names a new folder to work in, which is not removed afterwards."""
+    if kept:
+        Path(kept).mkdir()
+    with tempfile.TemporaryDirectory() as temporary, chdir(kept or temporary):
+        os.environ["SCATTERBENCH_CACHE"] = str(Path.cwd() / "cache")
+        yield
 
 
 def start(*arguments: str) -> subprocess.Popen[bytes]:

@@ -87,6 +87,18 @@ def obtain(
         return entry
 
 
+def remove(folder: Path) -> bool:
+    """Delete an entry, finished or not, unless a run is making it right now."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(folder.with_suffix(".lock"), timeout=0):
+            shutil.rmtree(folder, ignore_errors=True)
+    except Timeout:
+        return False
+    return True
+
+
 def locked(path: Path, while_waiting: Callable[[], None]) -> Any:
     """A context that holds the lock beside `path`. The system frees a killed holder's lock."""
     from filelock import FileLock, Timeout

@@ -24,6 +24,11 @@ def derive_seed(*parts: object) -> int:
     return int(digest(parts)[:8], 16)
 
 
+def nearby(path: Path) -> Path:
+    """The path from the working folder, if it lies under it."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""

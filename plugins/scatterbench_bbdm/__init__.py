@@ -10,12 +10,23 @@ OPTIONS = {
         choices=("plateau", "linear"),
     ),
     "widths": sb.Option(
-        "128-512-1024", "Channels of the three levels", quick="16-32-64", smoke="8-8-16"
+        "128-512-1024",
+        "Channels of the three levels",
+        quick="16-32-64",
+        smoke="8-8-16",
+        pattern=r"[1-9]\d*(-[1-9]\d*)*",
     ),
     "layers": sb.Option(2, "Residual blocks in an encoder level", quick=1, minimum=1),
     "patch": sb.Option(1, "Side of the squares folded into channels", quick=2, minimum=1),
+    # Past 501, the schedule would visit t = 1 twice.
     "steps": sb.Option(
-        200, "Network calls when sampling", quick=10, smoke=3, minimum=3, retrains=False
+        200,
+        "Network calls when sampling",
+        quick=10,
+        smoke=3,
+        minimum=3,
+        maximum=501,
+        retrains=False,
     ),
     "eta": sb.Option(1.0, "Scale of the sampler's noise", minimum=0, retrains=False),
 }

@@ -6,8 +6,6 @@ from typing import TypeVar
 from torch import Tensor
 
 LAST = 999
-# With more, the schedule would visit t = 1 twice.
-MOST_STEPS = 501
 
 Time = TypeVar("Time", float, Tensor)
 

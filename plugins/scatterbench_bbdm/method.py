@@ -27,10 +27,6 @@ class BBDM(sb.RandomMethod):
         eta: float,
     ) -> None:
         super().__init__(geometry)
-        if not all(width.isdigit() and int(width) for width in widths.split("-")):
-            raise sb.InputError(f"widths must look like 128-512-1024, not {widths!r}.")
-        if steps > bridge.MOST_STEPS:
-            raise sb.InputError(f"steps must be at most {bridge.MOST_STEPS}, not {steps}.")
         self.train_steps, self.batch_size = train_steps, batch_size
         self.learning_rate, self.schedule = learning_rate, schedule
         self.network = Denoiser([int(width) for width in widths.split("-")], layers, patch)

@@ -3,7 +3,9 @@
 import scatterbench as sb
 
 OPTIONS = {
-    **sb.training_options(quick_steps=1200, learning_rate=2e-4, quick_batch_size=2),
+    **sb.training_options(
+        quick_steps=1200, learning_rate=2e-4, quick_learning_rate=1e-3, quick_batch_size=2
+    ),
     "width": sb.Option(64, "Channels of a generator's first layer", quick=12, smoke=4, minimum=1),
     "blocks": sb.Option(9, "Residual blocks in a generator", quick=3, smoke=1, minimum=0),
     "critic_width": sb.Option(

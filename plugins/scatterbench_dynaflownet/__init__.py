@@ -4,7 +4,9 @@ import scatterbench as sb
 
 CITATION = "DynaFlowNet: Flow Matching-Enabled Real-Time Imaging Through Dynamic Scattering Media"
 OPTIONS = {
-    **sb.training_options(quick_steps=1800, learning_rate=1e-4, quick_learning_rate=2e-3),
+    **sb.training_options(
+        quick_steps=3200, learning_rate=1e-4, quick_learning_rate=4e-3, quick_batch_size=8
+    ),
     "schedule": sb.Option(
         "stepped",
         "Learning rate ×0.9 at half way, or falling linearly to 0",

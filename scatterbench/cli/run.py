@@ -1,12 +1,12 @@
 """scatterbench run"""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from scatterbench.cli import flags
+from scatterbench.files import nearby
 from scatterbench.text import printable
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def command(
     context: click.Context, /, as_json: bool, slurm: tuple[str, ...], **options: Any
 ) -> None:
     """Train, score and time methods."""
-    from scatterbench.runs.benchmark import run
+    from scatterbench.runs.benchmark import how_to_continue, run
 
     settings = {name: value for name, _, value in (item.partition("=") for item in slurm)}
     runs = run(**options, slurm=settings, announce=lambda line: click.echo(line, err=as_json))
@@ -60,7 +60,7 @@ def command(
                 printable(f"{one.method} failed on {one.suite}: {one.result.error}"), err=True
             )
     if any(one.status == "stopped" for one in (*runs, *runs.controls)):
-        click.echo("Stopped before the end. The same command continues from here.", err=True)
+        click.echo(how_to_continue(options["force"]), err=True)
     context.exit(runs.exit_code)
 
 
@@ -75,5 +75,4 @@ def _print(runs: "Runs") -> None:
     for one in runs:
         for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
             if path:
-                shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-                click.echo(printable(f"{kind} {shown}"))
+                click.echo(printable(f"{kind} {nearby(path)}"))

@@ -1,6 +1,8 @@
 """Opens a dataset's splits, generating them into the cache on first use."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -21,7 +23,7 @@ from scatterbench.data.pairs import (
 from scatterbench.errors import ScatterbenchError, describe, unknown
 from scatterbench.files import digest, file_digest
 from scatterbench.plugin.options import Preset, Value, preset_values
-from scatterbench.plugin.source import Source, harness_digest, source_of
+from scatterbench.plugin.source import Source, harness_digest, importing_afresh, source_of
 from scatterbench.plugin.specs import DatasetSpec
 
 SMOKE_FRAMES = 48
@@ -69,17 +71,20 @@ def open_split(
 
     if not spec.folder:
         parameters = {"seed": seed, **preset_values(spec.options, preset)}
-        key = [spec.name, spec.version, spec.target, split, find_source(spec.target).key]
-        return cached(key, parameters, lambda: _generate(spec, split, parameters))
+        source = find_source(spec.target)
+        key = [spec.name, spec.version, spec.target, split, source.key]
+        return cached(key, parameters, lambda: _generate(spec, source, split, parameters))
     whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_facts(spec, split))
     if preset != "smoke" or whole.facts["n"] <= SMOKE_FRAMES:
         return whole
     return cached(whole.facts["digest"], {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs()))
 
 
-def _generate(spec: DatasetSpec, split: str, parameters: dict[str, Value]) -> Pairs:
+def _generate(spec: DatasetSpec, source: Source, split: str, parameters: dict[str, Value]) -> Pairs:
     try:
-        pairs = resolve_name(spec.target)(split, **parameters)
+        # A notebook may hold older code than the key describes, and stdout may be carrying JSON.
+        with importing_afresh(source.files), redirect_stdout(sys.stderr):
+            pairs = resolve_name(spec.target)(split, **parameters)
         if not isinstance(pairs, Pairs) or not len(pairs):
             raise TypeError("it must return Pairs with at least one frame")
         if not all(np.isfinite(frames).all() for frames in (pairs.speckle, pairs.target)):

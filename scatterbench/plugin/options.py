@@ -1,6 +1,7 @@
 """Typed options, with a value for each preset."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -26,6 +27,8 @@ class Option:
     smoke: Value | None = None
     choices: tuple[Value, ...] = ()
     minimum: float | None = None
+    maximum: float | None = None
+    pattern: str | None = None
     retrains: bool = True
 
     def value(self, preset: Preset) -> Value:
@@ -39,6 +42,10 @@ class Option:
             raise unknown(f"value of {name}", text, map(spell, self.choices))
         if self.minimum is not None and not isinstance(value, str) and value < self.minimum:
             raise InputError(f"Option {name} must be at least {self.minimum:g}, not {text}.")
+        if self.maximum is not None and not isinstance(value, str) and value > self.maximum:
+            raise InputError(f"Option {name} must be at most {self.maximum:g}, not {text}.")
+        if self.pattern and not re.fullmatch(self.pattern, text):
+            raise InputError(f"Option {name} must look like {self.default}, not {text!r}.")
         return value
 
     def _convert(self, name: str, text: str) -> Value:

@@ -4,12 +4,14 @@ import ast
 import importlib.util
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 
 from scatterbench.files import digest, file_digest
 
@@ -66,6 +68,27 @@ def source_of(target: str) -> Source:
 def harness_digest(*patterns: str) -> str:
     """A digest of the harness's own files that match the patterns."""
     return digest([file_digest(f) for pattern in patterns for f in sorted(HARNESS.glob(pattern))])
+
+
+@contextmanager
+def importing_afresh(files: Iterable[str]) -> Iterator[None]:
+    """In the block, the modules of these `Source.files` load from disk and not from memory."""
+    tops = {name.split("/")[0].removesuffix(".py") for name in files} - sys.stdlib_module_names
+
+    def take_out() -> dict[str, ModuleType]:
+        ours = [name for name in sys.modules if name.partition(".")[0] in tops]
+        # A compiled extension cannot be loaded twice.
+        plain = [
+            n for n in ours if (getattr(sys.modules[n], "__file__", "") or ".py").endswith(".py")
+        ]
+        return {name: sys.modules.pop(name) for name in plain}
+
+    loaded = take_out()
+    try:
+        yield
+    finally:
+        take_out()
+        sys.modules.update(loaded)
 
 
 def is_installed(path: Path) -> bool:

@@ -28,7 +28,7 @@ def collect(sources: Sources) -> list[Run]:
     listed = [sources] if isinstance(sources, str | Path | Result) else sources
     found = oldest_first(run for source in listed for run in read_runs(source))
     newest = {
-        (run.result.method.label, run.result.protocol.id, run.result.seed, run.machine): run
+        (_label(run), run.result.command, run.result.protocol.id, run.result.seed, run.machine): run
         for run in found
     }
     return [replace(run, problems=tuple(inconsistencies(run.result))) for run in newest.values()]

@@ -69,7 +69,7 @@ class Leaderboard:
         """Every figure, one to a row, with the columns of the CSV."""
         import pandas
 
-        numbers = dict.fromkeys(("value", "ci95"), float)
+        numbers: dict[str, type] = {"value": float, "ci95": float}
         return pandas.read_csv(
             io.StringIO(self.render("csv")), dtype=defaultdict(lambda: str, numbers)
         )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from operator import index
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ def run(
     `announce` takes the opening line, which names the preset, in place of standard error.
     """
     started, stop = time.time(), Stop.after(max_minutes)
-    methods, seeds = _several(method), _several(seed)
+    methods, seeds = _several(method), list(map(index, _several(seed)))
     if not methods or not seeds:
         raise InputError("Name at least one method and one seed.")
     if executor not in EXECUTORS:
@@ -87,7 +88,12 @@ def run(
         display.progress("", stage, done, total)
 
     plan = make_plan(
-        methods, _several(suite), chosen_preset, data_seed, Monitor(note=monitor("").note)
+        methods,
+        _several(suite),
+        chosen_preset,
+        index(data_seed),
+        Monitor(note=monitor("").note),
+        force,
     )
     settings.results.mkdir(parents=True, exist_ok=True)
     if announce or progress:
@@ -101,7 +107,10 @@ def run(
     with closing(display):
         requests = plan.requests(seeds, settings, Monitor(preparing))
         display.progress("", "", 0, 0)
-        with deferring_signals(stop, monitor("").note), closing(display):
+        with (
+            deferring_signals(stop, partial(display.note, "", how_to_continue(force))),
+            closing(display),
+        ):
             if executor == "slurm":
                 from scatterbench.runs.slurm import submit
 
@@ -110,6 +119,10 @@ def run(
                 runs = execute(requests, find_devices(device), monitor_for)
     asked = {choice.label for choice in plan.methods}
     return Runs((r for r in runs if r.method in asked), (r for r in runs if r.method not in asked))
+
+
+def how_to_continue(forced: bool) -> str:
+    return f"Stopped. The same command{', without --force,' if forced else ''} continues from here."
 
 
 def _several(given: object) -> list[Any]:

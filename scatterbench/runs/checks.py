@@ -44,12 +44,14 @@ class Trial:
         if self.with_clips:
             samples |= dict.fromkeys(("train_clips", "val_clips"), Clips(self.pairs, CPU))
         with tempfile.TemporaryDirectory() as folder:
-            method.fit(Training(method, samples, 0, Acceleration(CPU), Path(folder), Monitor()))
+            method.fit(
+                Training(method, samples, 0, Acceleration(CPU, False), Path(folder), Monitor())
+            )
         return method
 
     def predict(self, method: BaseMethod, speckle: Tensor) -> Tensor:
         """Two frames in a row, so that any state plays its part."""
-        predictor = Predictor(method, self.speckle[:1], Acceleration(CPU), 0, compiled=False)
+        predictor = Predictor(method, self.speckle[:1], Acceleration(CPU, False), 0, compiled=False)
         images, state = predictor(speckle, range(len(speckle)))
         if state is not None:
             images = torch.cat([images, predictor(speckle, range(len(speckle)), state)[0]], 1)

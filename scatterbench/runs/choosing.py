@@ -2,19 +2,21 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from scatterbench.cache import Facts, cache_root, obtain
+from scatterbench.cache import Facts, cache_root
 from scatterbench.errors import InputError, ScatterbenchError, describe
-from scatterbench.files import digest
+from scatterbench.files import digest, nearby
 from scatterbench.plugin.options import Option, Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.selector import Selector, spell_changes
 from scatterbench.plugin.source import Source, harness_digest, is_file_target
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.runs.job import Choice
+from scatterbench.runs.keys import Slot
 from scatterbench.runs.processes import in_worker
 from scatterbench.training.pacing import Monitor
 
@@ -25,11 +27,12 @@ def choose_methods(
     preset: Preset,
     find_source: Callable[[str], Source],
     monitor: Monitor,
+    force: bool = False,
 ) -> list[Choice]:
     """One choice for each point of each selector's grid, without repeats."""
     choices: dict[str, Choice] = {}
     for text in selectors:
-        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor):
+        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor, force):
             first = choices.setdefault(choice.label, choice)
             if first.spec.target != choice.spec.target:
                 raise InputError(
@@ -45,6 +48,7 @@ def _expand(
     preset: Preset,
     find_source: Callable[[str], Source],
     monitor: Monitor,
+    force: bool = False,
 ) -> Iterator[Choice]:
     if selector.name.endswith(".py"):
         raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
@@ -56,7 +60,7 @@ def _expand(
     bare, shown = _file_spec(selector.name)
     source = find_source(bare.target)
     try:
-        spec = _read_spec(bare, source, monitor)
+        spec = _read_spec(bare, source, monitor, force)
     except InputError:
         raise
     except ScatterbenchError as error:
@@ -79,19 +83,23 @@ def _file_spec(text: str) -> tuple[MethodSpec, str]:
     file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)
     if not file.is_file():
         raise InputError(f"There is no file {location}.")
-    shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else Path(file.name)
+    shown = nearby(Path(location).expanduser())
+    if shown.is_absolute():
+        shown = Path(f"folder-{digest(str(file.parent))[:6]}", file.name)
     plain = re.sub(r"^\W|[^\w.-]", "_", f"{file.stem}.{name}"[-64:])
     return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown.as_posix()}:{name}"
 
 
-def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor) -> MethodSpec:
+def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor, force: bool) -> MethodSpec:
     # Reading the class means importing it, which is slow and may crash.
     def build(folder: Path) -> Facts:
         task = "scatterbench.runs.tasks:read_spec"
-        return asdict(in_worker(monitor, task, bare.target, bare.name))
+        return in_worker(monitor, task, bare.target, source)
 
     code = harness_digest("runs/loading.py", "runs/tasks.py", "plugin/options.py")
     key = digest([bare.name, source.key, code])
-    facts = obtain(cache_root() / "specs" / key, bare.name, build).facts
+    slot = Slot(cache_root() / "specs" / key, bare.name, source.root)
+    slot.discard(time.time() if force else 0.0)
+    facts = slot.obtain(build, monitor.wait).facts
     options = {name: Option(**fields) for name, fields in facts["options"].items()}
     return replace(bare, summary=facts["summary"], uses=tuple(facts["uses"]), options=options)

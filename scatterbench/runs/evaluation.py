@@ -4,6 +4,7 @@ import copy
 import inspect
 import re
 import tempfile
+import uuid
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -56,10 +57,12 @@ def evaluate(
     """Score and time `model` as it is, without training it, and write a result file.
 
     It takes N×1×H×W speckle and returns a tensor or an array of N×1×h×w. Nothing about it is
-    cached, since no key can cover a live object. Boards mark the row "outside training".
+    cached, since no key can cover a live object. Boards mark the row "outside training". A
+    `name` replaces the earlier result of that name; without one, each call is a new row.
     """
     chosen, place = settle_preset(preset, device), find_devices(device)[0]
-    label = name or re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
+    kind = re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
+    label = name or f"{kind[:50]}-{uuid.uuid4().hex[:6]}"
     spec = MethodSpec(name=label, target="", uses=("outside training",))
     choice = Choice(spec, {}, label, label, Source(Path.cwd(), {}, {}, _code_digest(model)))
     plan = make_plan([], [suite], chosen, data_seed, Monitor())

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import product
 from queue import SimpleQueue
 
 from scatterbench.cache import Entry
@@ -38,27 +40,43 @@ def execute(
     free: SimpleQueue[Device] = SimpleQueue()
     for device in devices:
         free.put(device)
-    environments = {
-        (device, accelerate): environment(device, accelerate)
-        for device in devices
-        for accelerate in {request.settings.accelerate for request in requests}
-    }
+    surroundings = cache(environment)
+
+    def job_on(device: Device, request: Request) -> Job:
+        return Job(
+            **vars(request),
+            device=device,
+            environment=surroundings(device, request.settings.accelerate),
+        )
+
+    # All at once, so that after an interruption no old work can pass for redone.
+    for request, device in product(requests, devices):
+        _discard_old_work(job_on(device, request))
 
     def run_group(positions: list[int]) -> None:
         device = free.get()
         failed_trainings: dict[object, str] = {}
         try:
             for position in positions:
-                request = requests[position]
-                surroundings = environments[device, request.settings.accelerate]
-                job = Job(**vars(request), device=device, environment=surroundings)
-                runs[position] = _run_job(job, monitors(request), failed_trainings)
+                job = job_on(device, requests[position])
+                runs[position] = _run_job(job, monitors(job), failed_trainings)
         finally:
             free.put(device)
 
     with ThreadPoolExecutor(len(devices)) as pool:
         list(pool.map(run_group, by_training(requests)))
     return [runs[position] for position in range(len(requests))]
+
+
+def _discard_old_work(job: Job) -> None:
+    """Every later stage's key follows the weights, so new weights redo them all."""
+    settings = job.settings
+    if job.suite.error or not (settings.redo_before or settings.retime_before):
+        return
+    slot = keys.weights_slot(job)
+    slot.discard(settings.redo_before)
+    if weights := slot.find():
+        keys.timing_slot(job, weights).discard(settings.retime_before)
 
 
 def _run_job(job: Job, monitor: Monitor, failed_trainings: dict[object, str]) -> Run:

@@ -19,12 +19,12 @@ WEIGHTS_FILE, CODE_FOLDER = "weights.safetensors", "code"
 def train(bench: Workbench) -> Entry:
     def build(folder: Path) -> Facts:
         bench.monitor.progress("training", 0, 0)
-        method = bench.new_method()
         source = bench.job.method.source
         _copy(dict(source.files), folder / CODE_FOLDER)
-        record = fit(bench, method, folder)
+        method, record = bench.acceleration.trying_formats(lambda: _fit(bench, folder))
         save_tensors(folder / WEIGHTS_FILE, method.state_dict(), asdict(method.geometry))
-        beside = [name for name in bench.watcher.files() if not name.startswith("..")]
+        read = (name for name in bench.watcher.files() if not name.startswith(".."))
+        beside = [name for name in read if (source.root / name).is_file()]
         _copy({name: source.root / name for name in beside}, folder / CODE_FOLDER)
         target = bench.job.method.spec.target.removeprefix(f"{source.root}/")
         return {"training": record.model_dump(), "target": target}
@@ -32,7 +32,8 @@ def train(bench: Workbench) -> Entry:
     return bench.obtain(weights_slot(bench.job), build)
 
 
-def fit(bench: Workbench, method: BaseMethod, checkpoints: Path) -> TrainingRecord:
+def _fit(bench: Workbench, checkpoints: Path) -> tuple[BaseMethod, TrainingRecord]:
+    method = bench.new_method()
     samples = {
         name: (Clips if name.endswith("_clips") else Samples)(split.pairs(), bench.device)
         for name, split in bench.job.training_data.items()
@@ -40,7 +41,7 @@ def fit(bench: Workbench, method: BaseMethod, checkpoints: Path) -> TrainingReco
     seed, acceleration = bench.job.seed, bench.acceleration
     training = Training(method, samples, seed, acceleration, checkpoints, bench.monitor)
     method.fit(training)
-    return TrainingRecord(
+    return method, TrainingRecord(
         **asdict(training.history()),
         parameters=sum(parameter.numel() for parameter in method.parameters()),
         peak_memory_mb=peak_memory_mb(bench.device),

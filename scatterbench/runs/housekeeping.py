@@ -1,13 +1,10 @@
 """`cache list` and `cache clear`. Imported datasets are the user's, and are never cleared."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from scatterbench.cache import UNFINISHED, cache_root, read_entry
+from scatterbench.cache import UNFINISHED, cache_root, read_entry, remove
 from scatterbench.errors import unknown
 
 KINDS = ("data", "weights", "reconstructions", "scores", "timings", "reports", "specs", "devices")
@@ -28,16 +25,7 @@ def list_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
 
 def clear_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
     """Remove it, except what a run is making right now. Returns what was removed."""
-    removed = []
-    for kind, folder in _folders(kinds):
-        try:
-            with FileLock(folder.with_suffix(".lock"), timeout=0):
-                item = _item(kind, folder)
-                shutil.rmtree(folder, ignore_errors=True)
-        except Timeout:
-            continue
-        removed.append(item)
-    return removed
+    return [item for item in list_cache(kinds) if remove(item.path)]
 
 
 def _folders(kinds: Sequence[str]) -> Iterator[tuple[str, Path]]:

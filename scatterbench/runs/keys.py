@@ -4,14 +4,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from scatterbench.cache import Entry, Facts, obtain, read_entry
+from scatterbench.cache import MANIFEST, UNFINISHED, Entry, Facts, obtain, read_entry, remove
 from scatterbench.data.library import StoredSplit
 from scatterbench.files import digest
 from scatterbench.plugin.source import harness_digest
 from scatterbench.runs.job import Job, Metric
-from scatterbench.runs.watching import unchanged
+from scatterbench.runs.watching import JOURNAL, unchanged
 
-TRAINING_CODE = ("training/*.py", "data/pairs.py", "runs/fitting.py", "runs/loading.py")
+TRAINING_CODE = (
+    "training/*.py",
+    "data/pairs.py",
+    "runs/fitting.py",
+    "runs/loading.py",
+    "runs/workbench.py",
+    "files.py",
+)
 PREDICTION_CODE = (*TRAINING_CODE, "runs/inference/*.py")
 TIMING_CODE = (*PREDICTION_CODE, "protocol/timing.py")
 SCORING_CODE = ("protocol/scoring.py", "data/pairs.py")
@@ -20,16 +27,21 @@ REPORT_CODE = ("protocol/*.py", "data/sheet.py", "runs/reporting.py", "runs/case
 
 @dataclass(frozen=True)
 class Slot:
-    """One stage's place. An entry there serves if it is new enough and what it read still holds."""
+    """One stage's place. An entry there serves as long as the files that it read are unchanged."""
 
     path: Path
     label: str
-    not_before: float
     root: Path
 
     def usable(self, entry: Entry) -> bool:
-        fresh = entry.created >= self.not_before and not entry.facts.get("incomplete")
-        return fresh and unchanged(entry.facts.get("watched", {}), self.root)
+        complete = not entry.facts.get("incomplete")
+        return complete and unchanged(entry.facts.get("watched", {}), self.root)
+
+    def discard(self, before: float) -> None:
+        """Remove work, finished or not, from before a time. Newer work is the redoing itself."""
+        for stamp in (self.path / MANIFEST, self.path.with_suffix(UNFINISHED) / JOURNAL):
+            if stamp.exists() and stamp.stat().st_mtime < before:
+                remove(stamp.parent)
 
     def find(self) -> Entry | None:
         entry = read_entry(self.path)
@@ -67,7 +79,7 @@ def timing_slot(job: Job, weights: Entry) -> Slot:
     frames = job.suite.training["val"].facts["digest"]
     hardware = job.device.hardware.model_dump()
     inputs = [_predictor(job, weights), frames, hardware, harness_digest(*TIMING_CODE)]
-    return _slot(job, "timings", job.suite.spec.dataset, inputs, job.settings.retime_before)
+    return _slot(job, "timings", job.suite.spec.dataset, inputs)
 
 
 def scores_slot(job: Job, reconstructions: Entry, split: StoredSplit, metric: Metric) -> Slot:
@@ -98,10 +110,10 @@ def _method(job: Job) -> list[object]:
 
 def _predictor(job: Job, weights: Entry) -> list[object]:
     runtime = [job.settings.preset, job.environment.versions.get("onnxruntime")]
-    return [_method(job), dict(job.method.options), weights.digest, runtime]
+    return [_method(job), dict(job.method.options), weights.digest, weights.created, runtime]
 
 
-def _slot(job: Job, kind: str, about: str, inputs: object, not_before: float = 0.0) -> Slot:
+def _slot(job: Job, kind: str, about: str, inputs: object) -> Slot:
     label = f"{job.method.label}, {job.settings.preset}, seed {job.seed}: {about}"
     path = job.settings.cache / kind / digest(inputs)
-    return Slot(path, label, max(not_before, job.settings.redo_before), job.method.source.root)
+    return Slot(path, label, job.method.source.root)

@@ -72,7 +72,12 @@ def declared_options(loaded: Any) -> dict[str, Option]:
     defaults = {
         name: Option(a.default) for name, a in arguments.items() if isinstance(a.default, Value)
     }
-    return standard | defaults | dict(getattr(loaded, "options", {}))
+    options = standard | defaults | dict(getattr(loaded, "options", {}))
+    for name, argument in list(arguments.items())[_is_method(loaded) :]:
+        many = argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+        if argument.default is argument.empty and not many and name not in options:
+            raise InputError(f"Give the argument {name} of {loaded.__name__} a default value.")
+    return options
 
 
 def _is_method(loaded: Any) -> bool:

@@ -45,7 +45,12 @@ class Plan:
 
 
 def make_plan(
-    methods: Sequence[str], suites: Sequence[str], preset: Preset, data_seed: int, monitor: Monitor
+    methods: Sequence[str],
+    suites: Sequence[str],
+    preset: Preset,
+    data_seed: int,
+    monitor: Monitor,
+    force: bool = False,
 ) -> Plan:
     if not suites:
         raise InputError("Name at least one suite.")
@@ -57,7 +62,7 @@ def make_plan(
         for name in suites
         for spec in (registry.suites if name == "all" else [find_suite(name, registry)])
     }
-    chosen = choose_methods(methods, registry, preset, find_source, monitor)
+    chosen = choose_methods(methods, registry, preset, find_source, monitor, force)
     labels = {choice.label for choice in chosen}
     missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
     controls = choose_methods(missing, registry, preset, find_source, monitor)

@@ -21,6 +21,7 @@ from scatterbench.training.pacing import Monitor
 
 # sbatch's own options, which the user's replace.
 DEFAULTS = {"time": "240", "cpus-per-task": "2", "mem": "8G"}
+GPU_DEFAULTS = {"gres": "gpu:1", "mem": "32G"}
 MOST_REQUEUES = 20
 POLL_SECONDS = 1.0
 
@@ -62,7 +63,7 @@ def make_executor(folder: Path, device: str, settings: Mapping[str, str]) -> sub
         executor = submitit.SlurmExecutor(folder, max_num_timeout=MOST_REQUEUES)
     except RuntimeError as error:
         raise InputError("Slurm was not found here: srun is not on the PATH.") from error
-    options = DEFAULTS | ({"gres": "gpu:1"} if device.startswith("cuda") else {})
+    options = DEFAULTS | (GPU_DEFAULTS if device.startswith("cuda") else {})
     options |= {name.strip("-").replace("_", "-"): value for name, value in settings.items()}
     if "mem-per-cpu" in options or "mem-per-gpu" in options:
         del options["mem"]
@@ -110,7 +111,8 @@ def _collect(task: Task, job: Any) -> list[Run]:
         here = find_devices("cpu")[0]
         cause = f"The cluster job {job.job_id} did not finish: {describe(error)}"
         return [
-            store.publish_failure(
+            store.published(r)
+            or store.publish_failure(
                 Job(**vars(r), device=here, environment=environment(here, r.settings.accelerate)),
                 cause,
             )

@@ -29,7 +29,7 @@ class Stop:
 
 
 @contextmanager
-def deferring_signals(stop: Stop, say: Callable[[str], None]) -> Iterator[None]:
+def deferring_signals(stop: Stop, say_stopped: Callable[[], None]) -> Iterator[None]:
     """Hold SIGINT and SIGTERM back until the block has saved its work; then they act as usual."""
     received: list[int] = []
     in_main = threading.current_thread() is threading.main_thread()
@@ -46,5 +46,5 @@ def deferring_signals(stop: Stop, say: Callable[[str], None]) -> Iterator[None]:
         for number, handler in usual.items():
             signal.signal(number, handler)
         if received:
-            say("Stopped. The same command continues from here.")
+            say_stopped()
             signal.raise_signal(received[0])

@@ -3,13 +3,16 @@
 import filecmp
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from scatterbench.cache import Entry
-from scatterbench.files import digest, replacing
+from scatterbench.errors import InputError
+from scatterbench.files import digest, nearby, replacing
 from scatterbench.protocol.result import Result, load_result
 from scatterbench.runs.job import Job, Request
 
@@ -47,7 +50,7 @@ class Run:
                 for name in ("method", "suite", "preset", "seed", "status")
             },
             "error": result and result.error,
-            "path": self.path and str(self.path),
+            "path": self.path and str(nearby(self.path)),
             "origin": result and result.protocol.origin,
             "options": result and result.method.options,
             "parameters": training and training.parameters,
@@ -69,7 +72,10 @@ def publish(job: Job, report: Entry) -> Run:
                 continue
             with replacing(copy) as scratch:
                 shutil.copyfile(source, scratch)
-    path.with_suffix(FAILED_SUFFIX).unlink(missing_ok=True)
+    # A failure may be on record without the data or the hardware that this run then had.
+    for failure, result in _earlier(job, FAILED_SUFFIX):
+        if result.protocol.id == job.suite.protocol.id or not result.protocol.sets:
+            failure.unlink(missing_ok=True)
     return _run(job, "ok", path, load_result(path))
 
 
@@ -91,6 +97,15 @@ def publish_failure(job: Job, error: str) -> Run:
     except OSError:
         return _run(job, "failed", None, result)  # A full disk must not hide the row.
     return _run(job, "failed", path, result)
+
+
+def published(request: Request) -> Run | None:
+    """The run, if its result with this code and these data is in the results folder."""
+    for path, result in _earlier(request, ".json"):
+        same = result.method == request.method.info() and result.protocol == request.suite.protocol
+        if same and result.environment.accelerated == request.settings.accelerate:
+            return _run(request, "ok", path, result)
+    return None
 
 
 def stopped(request: Request) -> Run:
@@ -115,10 +130,23 @@ def _is_verified_copy(copy: Path, source: Path) -> bool:
 def _result_path(job: Job) -> Path:
     # Runs that differ in any of these must never overwrite each other.
     identity = [job.method.selector, job.suite.protocol.id, job.settings.accelerate]
-    tag = digest([identity, job.device.hardware.model_dump()])[:8]
-    label = re.sub(r"[^\w=-]+", "_", job.method.label).strip("_")[:60]
-    name = f"{label}-{job.settings.preset}-seed{job.seed}-{tag}.json"
-    return job.settings.results / job.suite.spec.name / name
+    folder, stem = _place(job)
+    return folder / f"{stem}-{digest([identity, job.device.hardware.model_dump()])[:8]}.json"
+
+
+def _place(request: Request) -> tuple[Path, str]:
+    label = re.sub(r"[^\w=-]+", "_", request.method.label).strip("_")[:60]
+    folder = request.settings.results / request.suite.spec.name
+    return folder, f"{label}-{request.settings.preset}-seed{request.seed}"
+
+
+def _earlier(request: Request, suffix: str) -> Iterator[tuple[Path, Result]]:
+    """This method's readable results on this suite with this seed, on any data or hardware."""
+    folder, stem = _place(request)
+    for path in folder.glob(f"{stem}-????????{suffix}"):
+        with suppress(InputError):
+            if (result := load_result(path)).method.label == request.method.label:
+                yield path, result
 
 
 def _run(request: Request, status: Any, path: Path | None, result: Result | None) -> Run:

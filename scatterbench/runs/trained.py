@@ -14,7 +14,7 @@ from scatterbench.cache import Entry, cache_root, read_entry
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.plugin.options import Preset
-from scatterbench.plugin.source import is_file_target
+from scatterbench.plugin.source import importing_afresh, is_file_target
 from scatterbench.protocol.result import Result
 from scatterbench.runs.fitting import CODE_FOLDER, WEIGHTS_FILE
 from scatterbench.runs.inference.predictor import Predictor, worth_compiling
@@ -100,19 +100,12 @@ def restore(result: Result, loaded: Any, weights: Path, device: str, accelerate:
 
 @contextmanager
 def _importing_from(code: Path) -> Iterator[None]:
-    """Import the folder's modules in place of any of the same names, then put those back."""
-    tops = {path.name.removesuffix(".py") for path in code.iterdir()} - set(sys.stdlib_module_names)
-
-    def take_out() -> dict[str, Any]:
-        names = [name for name in sys.modules if name.partition(".")[0] in tops]
-        return {name: sys.modules.pop(name) for name in names}
-
-    current, path = take_out(), list(sys.path)
+    """Import the folder's modules in place of any of the same names."""
+    path = list(sys.path)
     sys.path.insert(0, str(code))
     try:
-        yield
+        with importing_afresh(file.name for file in code.iterdir()):
+            yield
     finally:
         # Last on the path, for the imports that the method makes only when it is called.
         sys.path[:] = [*path, str(code)]
-        take_out()
-        sys.modules.update(current)

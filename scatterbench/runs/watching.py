@@ -12,13 +12,21 @@ from scatterbench.files import file_digest, write_text
 from scatterbench.plugin.source import HARNESS, Source, is_installed
 
 JOURNAL = ".watched.json"
+# From another working folder, the same code may open other files.
+WORKING_FOLDER = "<working folder>"
 
 
 def unchanged(watched: Mapping[str, str], root: Path) -> bool:
+    return all(_state(name, root) == state for name, state in watched.items())
+
+
+def _state(name: str, root: Path) -> str:
+    if name == WORKING_FOLDER:
+        return os.path.relpath(Path.cwd(), root)
     try:
-        return all(file_digest(root / name) == digest for name, digest in watched.items())
+        return file_digest(root / name) if (root / name).is_file() else "absent"
     except OSError:
-        return False
+        return "unreadable"
 
 
 class Watcher:
@@ -59,8 +67,9 @@ class Watcher:
         """Each file's digest, by its path from the method's folder. Cheap when nothing is new."""
         if not self._started:
             return {}
-        found = {os.path.relpath(file, self._root): file_digest(file) for file in self._new_files()}
-        self._watched |= found
+        found = [os.path.relpath(file, self._root) for file in self._new_files()]
+        if found:
+            self._watched |= {name: _state(name, self._root) for name in (*found, WORKING_FOLDER)}
         if found and self._journal and self._journal.parent.exists():
             write_text(self._journal, json.dumps(self._watched))
         return dict(self._watched)
@@ -76,16 +85,18 @@ class Watcher:
             file = Path(name).absolute()
             if flags & (os.O_WRONLY | os.O_RDWR):
                 self._known_files.add(file)  # The method's own output, such as a log.
-            elif any(_plainly_under(file, folder) for folder in self._folders):
+            elif not Path(name).name.startswith("<") and any(
+                _plainly_under(file, folder) for folder in self._folders
+            ):
                 candidates.append(file)
         if len(sys.modules) != len(self._known_modules):
             modules = [sys.modules[name] for name in sys.modules.keys() - self._known_modules]
             self._known_modules = set(sys.modules)
             places = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
-            candidates += [Path(place) for place in places if place and not _generated(place)]
+            candidates += [Path(p) for p in places if p and Path(p).is_file() and not _generated(p)]
         for file in candidates:
             foreign = is_installed(file) or any(map(file.is_relative_to, self._ignored))
-            if not foreign and file not in self._known_files and file.is_file():
+            if not foreign and file not in self._known_files:
                 self._known_files.add(file)
                 yield file
 

@@ -1,6 +1,8 @@
 """Tensors on disk, as safetensors: weights, and checkpoints of unfinished training."""
 
 import json
+import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -29,7 +31,13 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, 
     # One metadata key, as several come out in a random order and would change the file's digest.
     metadata = {"scatterbench": json.dumps({"format": FORMAT, **facts})}
     with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(plain, metadata))
+        try:
+            safetensors.torch.save_file(plain, scratch, metadata)
+        except safetensors.SafetensorError as error:
+            # A full disk must be recognisable as one.
+            if number := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+            raise
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

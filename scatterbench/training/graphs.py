@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from scatterbench.errors import describe
 from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.seeding import host_generators
 
 WARM_UP_CALLS = 3
 
@@ -26,6 +26,7 @@ class Graphed:
         self._acceleration = acceleration
         self._stream = torch.cuda.Stream(acceleration.device)
         self._calls = 0
+        self._draws_on_host = False
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: list[Tensor] = []
         self._outputs: Sequence[Tensor] = ()
@@ -48,12 +49,18 @@ class Graphed:
 
     def _warm_up(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         self._stream.wait_stream(torch.cuda.current_stream())
+        before = host_generators()
         with torch.cuda.stream(self._stream):
             outputs = self._function(*self._on_device(inputs))
+        self._draws_on_host |= host_generators() != before
         torch.cuda.current_stream().wait_stream(self._stream)
         return outputs
 
     def _capture(self, inputs: Sequence[Tensor]) -> None:
+        if self._draws_on_host:
+            # A graph would repeat one draw for ever.
+            self._acceleration.notify("It draws random numbers on the CPU, so no graph is used.")
+            return
         self._inputs = self._on_device(inputs)
         graph, usual_stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
         try:
@@ -67,10 +74,7 @@ class Graphed:
             torch.cuda.set_stream(usual_stream)
             with torch.cuda.graph(torch.cuda.CUDAGraph()):
                 torch.zeros(1, device=self._acceleration.device)
-            cause = describe(error)[:120]
-            self._acceleration.notify(
-                f"No CUDA graph could be captured, so none is used ({cause})."
-            )
+            self._acceleration.fell_back("No CUDA graph could be captured, so none is used", error)
 
 
 def graphed(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from torch import Tensor, nn
+from torch import Tensor, jit, nn
 
 if TYPE_CHECKING:
     from scatterbench.training.loop import Training
@@ -49,7 +49,7 @@ def _networks_in(parent: nn.Module) -> Iterator[nn.Module]:
     for child in parent.children():
         if isinstance(child, nn.ModuleList | nn.ModuleDict):
             yield from _networks_in(child)
-        elif next(child.parameters(), None) is not None:
+        elif list(child.parameters()) and not isinstance(child, jit.ScriptModule):
             yield child
 
 

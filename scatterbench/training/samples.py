@@ -60,7 +60,11 @@ class Samples:
             return None
         needed = 4 * (self._pairs.speckle.size + self._pairs.target.size)
         free, _ = torch.cuda.mem_get_info(self.device)
-        return self._fetch(slice(None)) if needed < RESIDENT_SHARE * free else None
+        if needed > RESIDENT_SHARE * free:
+            return None
+        # In pieces, since the host may have less memory than the GPU.
+        pieces = [self._fetch(slice(i, i + 256)) for i in range(0, len(self._pairs), 256)]
+        return Batch(*map(torch.cat, zip(*pieces, strict=True)))
 
 
 class Clips(Samples):

@@ -1,5 +1,6 @@
 """Seeds every generator that a method might draw from."""
 
+import pickle
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,12 @@ def seed_everything(device: torch.device, *parts: object) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
+
+
+def host_generators() -> bytes:
+    """A value that changes with every draw from a generator that is not on a GPU."""
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()  # noqa: NPY002
+    return pickle.dumps(states)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def test_the_sampling_times():
     times = bridge.sampling_times(200)
     assert (times[:3], times[-4:], sum(times)) == ([999, 993, 988], [10, 5, 1, 0], 99_307)
     assert bridge.sampling_times(10) == [999, 874, 749, 624, 499, 374, 249, 124, 1, 0]
-    assert len(set(bridge.sampling_times(bridge.MOST_STEPS))) == bridge.MOST_STEPS
+    assert len(set(bridge.sampling_times(501))) == 501
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def psnr(run):
 
 
 def made(*kinds):
-    return {item.path: read_entry(item.path).created for item in sb.list_cache(kinds)}
+    entries = (read_entry(item.path) for item in sb.list_cache(kinds))
+    return {entry.path: entry.created for entry in entries if entry}
 
 
 def test_editing_a_helper_retrains_that_plugin_and_no_other(install, empty_cache):
@@ -70,6 +71,36 @@ def test_a_computed_import_or_a_file_that_is_read_cannot_go_stale(line, file, te
         runs += run_toy("shift.py:Shift")
     assert [psnr(run) for run in runs] == [40, 60, 60]
     assert runs[2].result == runs[1].result
+
+
+def test_a_default_that_is_read_from_a_file_cannot_go_stale():
+    code = """
+        import scatterbench as sb
+        class Shift(sb.Method):
+            def __init__(self, geometry, offset=float(open("offset.txt").read())):
+                super().__init__(geometry)
+                self.offset = offset
+            def forward(self, speckle):
+                return speckle - self.offset
+    """
+    write("shift.py", code)
+    for offset, expected in (("0.09", 40), ("0.099", 60)):
+        write("offset.txt", offset)
+        assert psnr(run_toy("shift.py:Shift")[0]) == expected
+
+
+def test_another_working_folder_has_its_own_files(tmp_path, monkeypatch):
+    write("shift.py", SHIFT.format("OFFSET = float(open('offset.txt').read()); 'elsewhere'"))
+    for offset, expected in (("0.09", 40), ("0.099", 60)):
+        monkeypatch.chdir(write(tmp_path / offset / "offset.txt", offset).parent)
+        assert psnr(run_toy("../shift.py:Shift")[0]) == expected
+
+
+def test_force_redoes_what_no_key_can_see(monkeypatch):
+    write("shift.py", SHIFT.format("import os; OFFSET = float(os.environ['OFFSET'])"))
+    for offset, expected in (("0.09", 40), ("0.099", 60)):
+        monkeypatch.setenv("OFFSET", offset)
+        assert psnr(run_toy("shift.py:Shift", force=True)[0]) == expected
 
 
 def test_a_new_metric_retrains_nothing_and_a_broken_one_is_left_out(install):

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 import torch
 
@@ -28,6 +30,13 @@ def test_a_module_is_scored_in_eval_mode_and_left_as_it_was():
     assert (result.training.parameters, result.method.uses) == (2, ["outside training"])
     assert network.training
     assert torch.equal(torch.get_rng_state(), generator)
+
+
+def test_unnamed_models_keep_their_own_results_and_torchscript_is_scored():
+    with warnings.catch_warnings(action="ignore"):
+        runs = [evaluate(torch.jit.script(torch.nn.Conv2d(1, 1, 1))) for _ in range(2)]
+    assert runs[0].path != runs[1].path
+    assert [run.result.timing.inference_parameters for run in runs] == [2, 2]
 
 
 def test_a_function_that_raises_is_a_failed_run():

@@ -3,6 +3,7 @@ import json
 import platform
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -118,6 +119,24 @@ def test_runs_that_differ_never_share_a_file():
     assert len({run_toy("methods.py:Offset", **options)[0].path for options in variations}) == 4
 
 
+def test_files_of_one_name_are_rows_of_their_own(tmp_path, monkeypatch):
+    code = Path("methods.py").read_text()
+    for folder, offset in (("a", "0.09"), ("b", "0.099")):
+        write(f"{folder}/methods.py", code.replace("0.09", offset))
+    monkeypatch.chdir(write("work/empty", "").parent)
+    for folder in "ab":
+        run_toy(f"{tmp_path}/{folder}/methods.py:Offset", seed=np.arange(1))
+    board = cli("leaderboard").stdout
+    assert "40.00" in board
+    assert "60.00" in board
+
+
+def test_a_network_that_refuses_channels_last_runs_without_it():
+    result = run_toy("methods.py:Flat")[0].result
+    assert result.status == "ok"
+    assert "keep their own layout" in result.notes[0]
+
+
 def test_a_result_names_no_user_host_or_path(tmp_path):
     for run in run_toy([f"{tmp_path}/methods.py:Net", f"{tmp_path}/methods.py:Raises"]):
         text = run.path.read_text()
@@ -147,11 +166,14 @@ def test_a_dataset_that_fails_takes_only_its_own_suite(install):
         def build(split, seed):
             return sb.Pairs(*numpy.full((2, 4, 12, 12), 255, "float32"))
     """
-    install("bad", __init__=specs, data=data)
+    package = install("bad", __init__=specs, data=data)
     bad, fine = run_toy("methods.py:Offset", ["bad", "toy"])
     assert (bad.status, fine.status) == ("failed", "ok")
     assert "outside [0, 1]" in bad.result.error
     assert "methods.Offset" in cli("leaderboard").stdout
+    write(package / "data.py", data.replace("255", "0.25"))
+    assert run_toy("methods.py:Offset", "bad")[0].status == "ok"
+    assert not list(Path("results").rglob("*.failed.json"))
 
 
 @pytest.mark.parametrize(
@@ -167,6 +189,9 @@ def test_a_dataset_that_fails_takes_only_its_own_suite(install):
         (["--method", "methods.py:Net[widht=1]"], "'widht'", "'width'"),
         (["--method", "methods.py:Nett"], "'Nett'", "'Net'"),
         (["--method", "absent.py:Net"], "absent.py", "no file"),
+        (["--method", "bbdm[steps=1000]"], "steps", "at most 501"),
+        (["--method", "bbdm[widths=abc]"], "'abc'", "128-512-1024"),
+        (["--method", "methods.py:Demanding"], "channels", "default value"),
         (["--method", "black", "--device", "cdua"], "'cdua'", "'cuda'"),
         (["--method", "black", "--device", "cuda:99"], "'cuda:99'", "'cpu'"),
         (["--method", "black", "--preset", "quik"], "'quik'", "'quick'"),

@@ -28,6 +28,23 @@ class Net(nn.Module):
         return self.layers(speckle)
 
 
+class Flat(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.dense = (
+            nn.Conv2d(1, 2, 3, padding=1),
+            nn.Linear(2 * 12 * 14, 12 * 14),
+        )
+
+    def forward(self, speckle):
+        return self.dense(self.convolution(speckle).view(len(speckle), -1)).view_as(speckle)
+
+
+class Demanding(nn.Module):
+    def __init__(self, channels):
+        super().__init__()
+
+
 class Offset(sb.Method):
     options = {"offset": sb.Option(0.09, retrains=False)}  # noqa: RUF012
 

@@ -1,4 +1,5 @@
 import copy
+import random
 
 import numpy as np
 import pytest
@@ -7,11 +8,11 @@ from torch import nn
 
 import scatterbench as sb
 from scatterbench.protocol.metrics import psnr
-from scatterbench.runs.inference.cpu_runtime import RuntimeForward
 from scatterbench.runs.inference.predictor import Predictor
 from scatterbench.training import loop, samples
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import Graphed
+from scatterbench.training.seeding import host_generators
 from support import CPU, build, fit
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -41,23 +42,68 @@ def test_accelerated_and_plain_scores_agree_on_the_same_weights(name, device):
     assert scores[1] == pytest.approx(scores[0], abs=0.02 if device == "cuda" else 1e-3)
 
 
-def test_a_network_that_branches_on_values_is_not_recorded():
-    class Branching(nn.Conv2d):
-        def forward(self, frames):
-            return super().forward(frames) if frames.mean() > 0 else frames
+class Sly(nn.Conv2d):
+    level = 0.0
 
-    notes = []
-    forward = RuntimeForward(Branching(1, 1, 1), Acceleration(CPU, notify=notes.append))
-    with torch.no_grad():
-        forward(FRAMES)
-        assert torch.equal(forward(-FRAMES), -FRAMES)
-    assert "depends on its input's values" in notes[0]
+    def forward(self, frames):
+        self.kept = super().forward(frames)
+        return self.kept + self.level
+
+
+def branching(network, speckle):
+    network.level = float(speckle.mean() > 0)
+    return network(speckle)
+
+
+def telling(network, speckle):
+    for network.level in (0.1, 0.2):
+        speckle = network(speckle)
+    return speckle
+
+
+def asking(network, speckle):
+    return network(speckle) + network.kept
+
+
+@pytest.mark.parametrize("use", [branching, telling, asking])
+def test_what_a_recording_would_miss_keeps_a_method_in_pytorch(use):
+    class Method(sb.Method):
+        def forward(self, speckle):
+            return use(self.network, speckle)
+
+    notes, method = [], Method(GEOMETRY)
+    method.network = Sly(1, 1, 1)
+    expected = [method(frames) for frames in (FRAMES, -FRAMES)]
+    predictor = Predictor(method, FRAMES[:1], Acceleration(CPU, notify=notes.append), seed=0)
+    torch.testing.assert_close([predictor(f, range(16))[0] for f in (FRAMES, -FRAMES)], expected)
+    assert "not ONNX Runtime" in notes[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_state_may_be_the_frame_itself(device):
+    class Delay(sb.StreamMethod):
+        state_shape = (1, 32, 32)
+
+        def forward(self, speckle, state):
+            return state.clone(), speckle
+
+    predictor = Predictor(Delay(GEOMETRY), FRAMES[:1], Acceleration(torch.device(device)), seed=0)
+    images = [image for _, image in predictor.reconstruct(PAIRS.speckle, [range(16)], 1)]
+    assert (np.concatenate(images)[1:] == PAIRS.speckle[:-1]).all()
+
+
+def test_draws_on_the_host_are_noticed():
+    assert host_generators() == host_generators()
+    for draw in (random.random, np.random.rand, lambda: torch.rand(1)):
+        before = host_generators()
+        draw()
+        assert host_generators() != before
 
 
 def test_half_precision_stays_inside_the_network():
     acceleration, network = Acceleration(CPU), nn.Conv2d(1, 4, 3)
     exact = network(FRAMES)
-    acceleration.half = True
+    acceleration._has_bfloat16 = True
     acceleration.prepare([network], compiled=False)
     assert network(FRAMES).dtype == torch.float32
     assert 0 < (network(FRAMES) - exact).abs().max() < 0.02
@@ -95,11 +141,13 @@ def test_graphed_training_follows_eager_training(compiled, monkeypatch):
 def test_a_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
     notes = []
     acceleration = Acceleration(torch.device("cuda"), notify=notes.append)
-    random = Graphed(lambda x: [x + torch.rand_like(x)], acceleration)
-    assert len({float(random(torch.zeros(1))[0]) for _ in range(8)}) == 8
+    drawing = Graphed(lambda x: [x + torch.rand_like(x)], acceleration)
+    assert len({float(drawing(torch.zeros(1))[0]) for _ in range(8)}) == 8
     syncing = Graphed(lambda x: [x * x.item()], acceleration)
     assert [float(syncing(torch.tensor([1.0 * i]))[0]) for i in range(6)] == [0, 1, 4, 9, 16, 25]
-    assert len(notes) == 1
+    on_host = Graphed(lambda x: [x + random.random()], acceleration)
+    assert len({float(on_host(torch.zeros(1))[0]) for _ in range(8)}) == 8
+    assert len(notes) == 2
     assert torch.rand(1, device="cuda") < 1
 
 

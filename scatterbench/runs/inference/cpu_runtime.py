@@ -3,16 +3,15 @@
 import io
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
-from scatterbench.errors import describe
-from scatterbench.runs.inference.probing import CallWatch
 from scatterbench.training.acceleration import Acceleration
 
 OPSET = 18
@@ -67,8 +66,7 @@ class RuntimeForward:
             try:
                 recording = self._acceleration.timed_as_compilation(partial(self._record, inputs))
             except Exception as error:
-                cause = describe(error)[:120]
-                self._acceleration.notify(f"A network runs in PyTorch, not ONNX Runtime ({cause}).")
+                self._acceleration.fell_back("A network runs in PyTorch, not ONNX Runtime", error)
                 recording = self._eager.call
             self._recordings[shapes] = recording
         return self._recordings[shapes](*inputs)
@@ -77,10 +75,7 @@ class RuntimeForward:
         def copies() -> tuple[Tensor, ...]:
             return tuple(value.clone() for value in inputs)
 
-        with CallWatch() as watch:
-            expected = self._eager(*copies())
-        if watch.reads_values:
-            raise ValueError("its work depends on its input's values")
+        expected = self._eager(*copies())
         single = isinstance(expected, Tensor)
         names, model = [f"input{i}" for i in range(len(inputs))], io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
@@ -98,9 +93,12 @@ class RuntimeForward:
             )
             return torch.from_numpy(arrays[0]) if single else tuple(map(torch.from_numpy, arrays))
 
-        pairs = [(run(*inputs), expected)] if single else zip(run(*inputs), expected, strict=True)
-        for ours, theirs in pairs:
-            limit = TOLERANCE * max(float(theirs.abs().max()), 1e-3)
-            if ours.shape != theirs.shape or not (ours - theirs).abs().max() <= limit:
-                raise ValueError("the two disagree")
+        check_agreement(tree_leaves(run(*inputs)), tree_leaves(expected))
         return run
+
+
+def check_agreement(recorded: Sequence[Tensor], eager: Sequence[Tensor]) -> None:
+    for ours, theirs in zip(recorded, eager, strict=True):
+        limit = TOLERANCE * max(float(theirs.abs().max()), 1e-3)
+        if ours.shape != theirs.shape or not (ours - theirs).abs().max() <= limit:
+            raise ValueError("the two disagree")

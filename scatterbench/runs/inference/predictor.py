@@ -14,7 +14,7 @@ from scatterbench.errors import MethodError
 from scatterbench.files import derive_seed
 from scatterbench.plugin.options import Preset
 from scatterbench.protocol.timing import THROUGHPUT_BATCH
-from scatterbench.runs.inference.cpu_runtime import RuntimeForward
+from scatterbench.runs.inference.cpu_runtime import RuntimeForward, check_agreement
 from scatterbench.runs.inference.probing import probe
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import TensorFunction, graphed
@@ -45,13 +45,12 @@ class Predictor:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
         self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
-        inputs = [example.clone(), *self.extra_inputs([0], None)]
-        self.cost, self._recordable = probe(method, [t.to(acceleration.device) for t in inputs])
+        # Unlike each other, so that a value frozen into a recording shows.
+        self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
+        self.cost, self._recordable = probe(method, self._on_device(example, None))
         self._runners: dict[int, TensorFunction] = {}
-        acceleration.prepare(method.networks(), compiled and acceleration.graphs)
-        if compiled and acceleration.enabled and acceleration.device.type == "cpu":
-            for network in method.networks():
-                network.forward = RuntimeForward(network, acceleration)
+        if acceleration.enabled and method.networks():
+            acceleration.timed_as_compilation(lambda: self._accelerate(compiled))
 
     def extra_inputs(self, numbers: Sequence[int], state: Tensor | None) -> list[Tensor]:
         """The noise of the images with these numbers, or the state, as the method needs."""
@@ -116,4 +115,42 @@ class Predictor:
             raise MethodError(f"It returned shape {tuple(output.shape)}, not {wanted}.")
         if len(output) != len(speckle):
             raise MethodError(f"It returned {len(output)} images for {len(speckle)} frames.")
-        return [output.float(), *states]
+        # A state that is the input itself would be overwritten in a CUDA graph's buffer.
+        return [output.float(), *(state.clone() for state in states)]
+
+    def _accelerate(self, compiled: bool) -> None:
+        acceleration, networks = self.acceleration, self.method.networks()
+        expected = self._probe_outputs()
+
+        def prepare() -> None:
+            acceleration.release(networks)
+            acceleration.prepare(networks, compiled and acceleration.graphs)
+            self._probe_outputs()
+
+        acceleration.trying_formats(prepare)
+        if not compiled or acceleration.device.type != "cpu":
+            return
+        try:
+            if not self._recordable:
+                raise ValueError("its work depends on its input's values")
+            for network in networks:
+                network.forward = RuntimeForward(network, acceleration)
+            # A recording misses what a network is told, or tells, through its attributes.
+            check_agreement(self._probe_outputs(), expected)
+        except Exception as error:
+            acceleration.release(networks)
+            acceleration.fell_back("It runs in PyTorch, not ONNX Runtime", error)
+
+    @torch.no_grad()
+    def _probe_outputs(self) -> list[Tensor]:
+        seed_everything(self.acceleration.device, "probe")
+        outputs, state = [], None
+        for frame in self._probes:
+            image, *states = self._forward(*self._on_device(frame, state))
+            outputs.append(image.clone())
+            state = states[0] if states else None
+        return outputs
+
+    def _on_device(self, frame: Tensor, state: Tensor | None) -> list[Tensor]:
+        inputs = [frame, *self.extra_inputs([0], state)]
+        return [value.to(self.acceleration.device, copy=True) for value in inputs]

@@ -59,5 +59,8 @@ def probe(method: BaseMethod, inputs: Sequence[Tensor]) -> tuple[Cost, bool]:
             stack.enter_context(network.register_forward_hook(lambda m, *_: calls.append(m)))
         with FlopCounterMode(display=False) as counter, CallWatch() as watch:
             method(*inputs)
+    # TorchScript runs out of sight, so all of its parameters are taken to be used.
+    scripted = (module for module in method.modules() if isinstance(module, torch.jit.ScriptModule))
+    watch.used.update(id(parameter) for module in scripted for parameter in module.parameters())
     used = sum(p.numel() for p in method.parameters() if id(p) in watch.used)
     return Cost(counter.get_total_flops(), len(calls), used), not watch.reads_values
