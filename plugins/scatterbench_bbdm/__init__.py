@@ -3,7 +3,9 @@
 import scatterbench as sb
 
 OPTIONS = {
-    **sb.training_options(quick_steps=1000, learning_rate=1e-4, quick_learning_rate=1e-3),
+    **sb.training_options(
+        quick_steps=2400, learning_rate=1e-4, quick_learning_rate=1e-3, quick_batch_size=4
+    ),
     "schedule": sb.Option(
         "plateau",
         "Halve the learning rate when the loss stalls, or let it fall linearly to 0",
@@ -12,7 +14,7 @@ OPTIONS = {
     "widths": sb.Option(
         "128-512-1024",
         "Channels of the three levels",
-        quick="16-32-64",
+        quick="24-32-32",
         smoke="8-8-16",
         pattern=r"[1-9]\d*(-[1-9]\d*)*",
     ),
@@ -22,8 +24,7 @@ OPTIONS = {
     "steps": sb.Option(
         200,
         "Network calls when sampling",
-        quick=10,
-        smoke=3,
+        quick=3,
         minimum=3,
         maximum=501,
         retrains=False,
