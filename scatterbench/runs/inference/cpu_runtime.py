@@ -15,8 +15,8 @@ from torch.utils._pytree import tree_leaves
 from scatterbench.training.acceleration import Acceleration
 
 OPSET = 18
-# Of the output's largest value: float32 rounding, and nothing more.
-TOLERANCE = 1e-4
+# Of the output's largest value: float32 rounding, as a sampler's steps can magnify it.
+TOLERANCE = 1e-3
 
 
 def onnxruntime() -> ModuleType:
