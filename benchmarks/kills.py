@@ -10,7 +10,7 @@ from commands import run, scratch, start
 
 import scatterbench as sb
 
-JOB = ("--method", "dynaflownet[train_steps=100]", "--preset", "smoke", "--device", "cpu")
+JOB = ("--method", "dynaflownet[train_steps=60]", "--preset", "smoke", "--device", "cpu")
 KILLS = 20
 
 

@@ -29,9 +29,19 @@ def nearby(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
+def disguised(text: str) -> str:
+    """For results, which get published: an absolute path with a digest in place of its folder."""
+    path = Path(text)
+    return f"folder-{digest(str(path.parent))[:6]}/{path.name}" if path.is_absolute() else text
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():
+        yield path  # /dev/null or a pipe must be written to, never replaced.
+        return
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.getpid()}.{path.name}")
     try:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scatterbench.errors import InputError, unknown
+from scatterbench.files import disguised
 from scatterbench.plugin.options import Option, Preset, Value, preset_values, spell
 
 LARGEST_GRID = 1000
@@ -52,5 +53,7 @@ def spell_changes(
 ) -> str:
     """`[a=1,b=2]` for the values that differ from the preset's; empty if none does."""
     defaults = preset_values(options, preset)
-    changes = [f"{name}={spell(v)}" for name, v in sorted(values.items()) if v != defaults[name]]
+    changes = [
+        f"{name}={disguised(spell(v))}" for name, v in sorted(values.items()) if v != defaults[name]
+    ]
     return f"[{','.join(changes)}]" if changes else ""

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from scatterbench.plugin.quotes import STATISTICS, QuoteSpec
 from scatterbench.report.board import Board, Machine, Row
-from scatterbench.report.board_tables import (
-    BUSY,
+from scatterbench.report.cells import (
     METHOD,
     STATISTIC_HEADINGS,
     decimals,
@@ -15,6 +14,7 @@ from scatterbench.report.board_tables import (
     short_name,
     statistic_cell,
 )
+from scatterbench.report.cost_tables import BUSY
 from scatterbench.report.table import Cell, Column, Footnotes, Line, Table, number, rounded
 
 COST_HEADINGS = {

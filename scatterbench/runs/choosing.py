@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scatterbench.cache import Facts, cache_root
 from scatterbench.errors import InputError, ScatterbenchError, describe
-from scatterbench.files import digest, nearby
+from scatterbench.files import digest, disguised, file_digest, nearby
 from scatterbench.plugin.options import Option, Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.selector import Selector, spell_changes
@@ -74,7 +74,10 @@ def _points(
 ) -> Iterator[Choice]:
     for values in selector.expand(spec.options, preset):
         changes = spell_changes(values, spec.options, preset)
-        yield Choice(spec, values, spec.name + changes, shown + changes, source)
+        # An option may name a file, such as a checkpoint, that is read from anywhere by any means.
+        named = (Path(value) for value in values.values() if isinstance(value, str))
+        inputs = tuple(file_digest(path) for path in named if os.path.isfile(path))  # noqa: PTH113
+        yield Choice(spec, values, spec.name + changes, shown + changes, source, inputs=inputs)
 
 
 def _file_spec(text: str) -> tuple[MethodSpec, str]:
@@ -83,11 +86,9 @@ def _file_spec(text: str) -> tuple[MethodSpec, str]:
     file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)
     if not file.is_file():
         raise InputError(f"There is no file {location}.")
-    shown = nearby(Path(location).expanduser())
-    if shown.is_absolute():
-        shown = Path(f"folder-{digest(str(file.parent))[:6]}", file.name)
+    shown = disguised(str(nearby(Path(location).expanduser())))
     plain = re.sub(r"^\W|[^\w.-]", "_", f"{file.stem}.{name}"[-64:])
-    return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown.as_posix()}:{name}"
+    return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown}:{name}"
 
 
 def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor, force: bool) -> MethodSpec:

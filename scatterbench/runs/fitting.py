@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from scatterbench.cache import Entry, Facts
+from scatterbench.files import disguised
 from scatterbench.protocol.result import TrainingRecord
 from scatterbench.runs.keys import weights_slot
 from scatterbench.runs.workbench import Workbench, peak_memory_mb
@@ -27,7 +28,9 @@ def train(bench: Workbench) -> Entry:
         beside = [name for name in read if (source.root / name).is_file()]
         _copy({name: source.root / name for name in beside}, folder / CODE_FOLDER)
         target = bench.job.method.spec.target.removeprefix(f"{source.root}/")
-        return {"training": record.model_dump(), "target": target}
+        texts = [value for value in bench.job.method.options.values() if isinstance(value, str)]
+        paths = {disguised(text): text for text in texts}
+        return {"training": record.model_dump(), "target": target, "paths": paths}
 
     return bench.obtain(weights_slot(bench.job), build)
 

@@ -3,19 +3,25 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from scatterbench.data.library import StoredSplit
+from scatterbench.files import disguised
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.source import Source
 from scatterbench.plugin.specs import MethodSpec, MetricSpec, SuiteSpec
-from scatterbench.protocol.result import Environment, MethodInfo, Protocol
+from scatterbench.protocol.result import Environment, MethodInfo, Protocol, Result
 from scatterbench.runs.machine import Device
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A method with every option settled. `selector` picks it again on the command line."""
+    """A method with every option settled. `selector` picks it again on the command line.
+
+    `inputs` are the digests of the files that its options name.
+    """
 
     spec: MethodSpec
     options: Mapping[str, Value]
@@ -23,6 +29,7 @@ class Choice:
     selector: str
     source: Source
     error: str | None = None
+    inputs: tuple[str, ...] = ()
 
     @property
     def training_options(self) -> dict[str, Value]:
@@ -37,7 +44,7 @@ class Choice:
             citation=self.spec.citation,
             role=self.spec.role,
             uses=list(self.spec.uses),
-            options=dict(self.options),
+            options={n: disguised(v) if isinstance(v, str) else v for n, v in self.options.items()},
             source_digest=self.source.digest,
         )
 
@@ -104,3 +111,14 @@ class Job(Request):
         if self.suite.protocol.data_seed:
             words += ["--data-seed", str(self.suite.protocol.data_seed)]
         return shlex.join(words if self.settings.accelerate else [*words, "--no-accelerate"])
+
+    def result(self, **outcome: Any) -> Result:
+        return Result(
+            created=datetime.now(UTC),
+            command=self.command,
+            method=self.method.info(),
+            protocol=self.suite.protocol,
+            seed=self.seed,
+            environment=self.environment,
+            **outcome,
+        )

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.errors import ScatterbenchError, describe
 from scatterbench.plugin.specs import MetricSpec
 from scatterbench.protocol import gallery, scoring
-from scatterbench.protocol.result import MetricInfo, Result, SetScores, Weights
+from scatterbench.protocol.result import MetricInfo, SetScores, Weights
 from scatterbench.runs import keys
 from scatterbench.runs.cases import draw_cases
 from scatterbench.runs.fitting import WEIGHTS_FILE
@@ -34,14 +33,8 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> Entry:
         sets = _build_sets(job, pairs, scores)
         stages = (outputs.weights, outputs.timing, *outputs.reconstructions.values())
         notes = [*(note for entry in stages for note in entry.facts["notes"]), *problems]
-        result = Result(
+        result = job.result(
             status="ok",
-            created=datetime.now(UTC),
-            command=job.command,
-            method=job.method.info(),
-            protocol=job.suite.protocol,
-            seed=job.seed,
-            environment=job.environment,
             metrics={
                 m.spec.name: _info(m.spec) for m in job.suite.metrics if m.spec.name in scores
             },

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -81,16 +80,7 @@ def publish(job: Job, report: Entry) -> Run:
 
 def publish_failure(job: Job, error: str) -> Run:
     """Record a failure beside any earlier result of the same run, which is kept."""
-    result = Result(
-        status="failed",
-        error=anonymous(error),
-        created=datetime.now(UTC),
-        command=job.command,
-        method=job.method.info(),
-        protocol=job.suite.protocol,
-        seed=job.seed,
-        environment=job.environment,
-    )
+    result = job.result(status="failed", error=anonymous(error))
     path = _result_path(job).with_suffix(FAILED_SUFFIX)
     try:
         result.save(path)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ from scatterbench.plugin.source import importing_afresh, is_file_target
 from scatterbench.protocol.result import Result
 from scatterbench.runs.fitting import CODE_FOLDER, WEIGHTS_FILE
 from scatterbench.runs.inference.predictor import Predictor, worth_compiling
-from scatterbench.runs.loading import factory, load_target
+from scatterbench.runs.loading import Factory, factory, load_target
 from scatterbench.runs.machine import find_devices
 from scatterbench.runs.workbench import use_device
 from scatterbench.training.acceleration import Acceleration
@@ -82,16 +81,22 @@ def load_trained(result: Result, device: str = "auto", accelerate: bool = True) 
     """From the cache, with the method's code as it was then, whatever has been edited since."""
     entry = cached_weights(result)
     code, target = entry.path / CODE_FOLDER, entry.facts["target"]
+    # The result has absolute paths in disguise, and the cache has them in full.
+    options = {name: entry.facts["paths"].get(v, v) for name, v in result.method.options.items()}
     with _importing_from(code):
         loaded = load_target(f"{code}/{target}" if is_file_target(target) else target)
-        return restore(result, loaded, entry.path / WEIGHTS_FILE, device, accelerate)
+        return restore(
+            result, factory(loaded, options), entry.path / WEIGHTS_FILE, device, accelerate
+        )
 
 
-def restore(result: Result, loaded: Any, weights: Path, device: str, accelerate: bool) -> Trained:
-    """The class `loaded`, built with the result's options and given the weights in a file."""
+def restore(
+    result: Result, build: Factory, weights: Path, device: str, accelerate: bool
+) -> Trained:
+    """The method that `build` makes, given the weights in a file."""
     tensors, facts = load_tensors(weights)
     place = use_device(find_devices(device)[0])
-    method = factory(loaded, result.method.options)(Geometry.of(facts["speckle"], facts["target"]))
+    method = build(Geometry.of(facts["speckle"], facts["target"]))
     method.to(place).load_state_dict(tensors)
     return Trained(
         method.eval(), Acceleration(place, accelerate), result.seed, result.protocol.preset

@@ -143,7 +143,7 @@ def _reconstruct(
     device: str,
     accelerate: bool,
 ) -> dict[str, Frames]:
-    from scatterbench.runs.loading import load_target
+    from scatterbench.runs.loading import factory, load_target
     from scatterbench.runs.trained import load_trained, restore
 
     if weights:
@@ -152,9 +152,8 @@ def _reconstruct(
         choice = choose_methods([selector], registry, result.protocol.preset, source_of, Monitor())[
             0
         ]
-        trained = restore(
-            result, load_target(choice.spec.target), Path(weights), device, accelerate
-        )
+        build = factory(load_target(choice.spec.target), result.method.options)
+        trained = restore(result, build, Path(weights), device, accelerate)
     else:
         trained = load_trained(result, device, accelerate)
     frames = {}

@@ -117,7 +117,7 @@ def test_busy_timings_and_controls_are_not_ranked_and_close_ones_tie():
         *made_up.controls()[:1],
         made_up.result("busy", latency=1, busy=True),
         made_up.result("a", latency=2),
-        made_up.result("b", latency=2.01),
+        made_up.result("b", latency=3.4),
         made_up.result("c", latency=9),
     ]
     (table,) = tables_of(results, "speed")

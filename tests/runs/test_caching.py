@@ -96,6 +96,25 @@ def test_another_working_folder_has_its_own_files(tmp_path, monkeypatch):
         assert psnr(run_toy("../shift.py:Shift")[0]) == expected
 
 
+def test_a_file_that_an_option_names_counts_and_its_folder_stays_private(tmp_path_factory):
+    code = """
+        import scatterbench as sb
+        class Shift(sb.Method):
+            def __init__(self, geometry, settings=""):
+                super().__init__(geometry)
+                self.offset = float(open(settings).read())
+            def forward(self, speckle):
+                return speckle - self.offset
+    """
+    write("shift.py", code)
+    far = tmp_path_factory.mktemp("somebody") / "offset.txt"
+    for offset, expected in (("0.09", 40), ("0.099", 60)):
+        [run] = run_toy(f"shift.py:Shift[settings={write(far, offset)}]")
+        assert psnr(run) == expected
+    assert "somebody" not in run.path.name + run.path.read_text()
+    assert sb.verify(run.path, rescore=True).passed
+
+
 def test_force_redoes_what_no_key_can_see(monkeypatch):
     write("shift.py", SHIFT.format("import os; OFFSET = float(os.environ['OFFSET'])"))
     for offset, expected in (("0.09", 40), ("0.099", 60)):

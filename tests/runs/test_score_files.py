@@ -68,10 +68,11 @@ def test_units_and_layout_do_not_change_the_score(made, targets, options):
 def test_an_unclear_scale_is_refused_with_the_flag_that_fixes_it(dtype):
     savemat("made.mat", {"out": MADE.transpose(1, 2, 0).astype(dtype)})
     save("targets/{}.png", TARGETS)
-    refusal = cli("score", "made.mat", "targets")
+    command = ["score", "made.mat", "targets", "--reconstruction-axes", "HWN"]
+    refusal = cli(*command)
     assert (refusal.exit_code, "made.mat" in refusal.stderr) == (2, True)
     flag = re.search(r"--reconstruction-range \S+", refusal.stderr)[0].split()
-    scored = json.loads(cli("score", "made.mat", "targets", "--json", *flag).stdout)
+    scored = json.loads(cli(*command, "--json", *flag).stdout)
     assert scored["psnr"]["mean"] == pytest.approx(np.mean(psnr(MADE / 255)), abs=1e-4)
 
 

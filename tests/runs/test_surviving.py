@@ -68,7 +68,11 @@ def test_training_continues_after_each_kind_of_signal(unbroken):
         (os.killpg, signal.SIGKILL, -signal.SIGKILL),
     ]
     for send, number, code in endings:
-        process, goal = start_cli(*ARGUMENTS), calls("t") + 5
+        # A job that a shell put in the background inherits an ignored SIGINT.
+        process = start_cli(
+            *ARGUMENTS, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
+        goal = calls("t") + 5
         wait_for(lambda goal=goal: calls("t") >= goal)
         send(process.pid, number)
         assert "Traceback" not in process.communicate()[1]

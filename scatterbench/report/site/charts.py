@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from scatterbench.report.board import Board, Machine, Row
-from scatterbench.report.board_tables import heading
+from scatterbench.report.cells import heading
 from scatterbench.report.collect import grouped
 from scatterbench.report.ranking import seed_scores
 from scatterbench.report.significance import Floats

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scatterbench.errors import InputError
 from scatterbench.files import write_text
 from scatterbench.report.board import Board
-from scatterbench.report.board_tables import heading
+from scatterbench.report.cells import heading
 from scatterbench.report.site.charts import COLOURS, SetCharts, loss_charts
 from scatterbench.report.site.pictures import galleries
 from scatterbench.report.site.svg import Series

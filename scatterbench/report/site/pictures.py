@@ -12,7 +12,7 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.protocol.gallery import SUFFIX, Cases, load_gallery
 from scatterbench.report.board import Board, Row
-from scatterbench.report.board_tables import decimals
+from scatterbench.report.cells import decimals
 from scatterbench.report.table import number
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.report.board import Board, Machine, Rank, Row
-from scatterbench.report.board_tables import speed_ranks
 from scatterbench.report.collect import REPORT_KEY
+from scatterbench.report.cost_tables import speed_ranks
 from scatterbench.report.quoted import quotes_for
 
 FORMAT = 1
