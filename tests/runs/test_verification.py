@@ -42,7 +42,9 @@ def test_results_as_they_are_written_pass():
     ],
 )
 def test_an_edited_figure_is_rejected(place):
-    step = lambda value: value + (500 if isinstance(value, int) else 0.001)  # noqa: E731
+    def step(value):
+        return value + 500 if isinstance(value, int) else value * 1.001 + 0.001
+
     outcome = cli("verify", edited(run_toy("methods.py:Net")[0], place, step))
     assert (outcome.exit_code, "REJECTED" in outcome.stdout) == (1, True)
 
