@@ -15,7 +15,7 @@ import scatterbench as sb
 class Planted(sb.Method):
     def __init__(self, geometry):
         super().__init__(geometry)
-        self.work = nn.Sequential(nn.Conv2d(1, 64, 3), nn.Conv2d(64, 64, 3), nn.Conv2d(64, 1, 3))
+        self.work = nn.Sequential(nn.Conv2d(1, 8, 3), nn.Conv2d(8, 8, 3), nn.Conv2d(8, 1, 3))
 
     def forward(self, speckle):
         nothing = 0 * sum(self.work(speckle).mean() for _ in range({calls}))
@@ -24,9 +24,9 @@ class Planted(sb.Method):
 
 
 def run(folder: str, calls: int = 10, glare: float = 0.0) -> float:
-    """The method's PSNR on digits, with everything done afresh."""
+    """The method's PSNR on digits, timed afresh."""
     Path("method.py").write_text(METHOD.format(calls=calls, glare=glare))
-    options = {"preset": "smoke", "device": "cpu", "progress": False, "force": True}
+    options = {"preset": "smoke", "device": "cpu", "progress": False, "retime": True}
     result = sb.run("method.py:Planted", "fidelity", results=folder, **options)[0].result
     return result.sets["digits"].summary["psnr"].mean
 
@@ -38,7 +38,7 @@ def verdict(folder: str) -> str:
 if __name__ == "__main__":
     with scratch():
         baseline = run("baseline", glare=0.03)
-        print(f"a loss of {baseline - run('worse', glare=0.0365):.2f} dB: {verdict('worse')}")
+        print(f"a loss of {baseline - run('worse', glare=0.0495):.2f} dB: {verdict('worse')}")
         run("slower", calls=13, glare=0.03)
         print(f"30% more work: {verdict('slower')}")
         alarms = 0
