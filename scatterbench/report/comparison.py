@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Literal, get_args
 
 from scatterbench.errors import IncomparableError, ScatterbenchError
@@ -133,8 +134,13 @@ def _table(checks: Sequence[Check]) -> Table:
     first, footnotes = checks[0], Footnotes()
     lines = [_line(check, footnotes) for check in checks]
     context = f"{first.preset} preset, {first.origin} data"
-    notes = footnotes.notes()
-    return Table("gate", first.suite, f"Checks on {first.suite}", context, COLUMNS, lines, notes)
+    # An empty column can push the table past 80 characters, into a continuation with nothing in it.
+    filled = [
+        any(cell.text for cell in cells) for cells in zip(*(x.cells for x in lines), strict=True)
+    ]
+    columns, notes = list(compress(COLUMNS, filled)), footnotes.notes()
+    lines = [replace(line, cells=list(compress(line.cells, filled))) for line in lines]
+    return Table("gate", first.suite, f"Checks on {first.suite}", context, columns, lines, notes)
 
 
 def _line(check: Check, footnotes: Footnotes) -> Line:
