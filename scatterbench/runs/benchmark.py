@@ -77,8 +77,7 @@ def run(
     )
     display = make_display(progress)
 
-    def monitor(label: str) -> Monitor:
-        return Monitor(partial(display.progress, label), partial(display.note, label), stop)
+    monitor = partial(display.monitor, stopping=stop)
 
     def monitor_for(request: Request) -> Monitor:
         return monitor(request.method.label + (f", seed {request.seed}" if len(seeds) > 1 else ""))

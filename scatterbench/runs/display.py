@@ -2,9 +2,12 @@
 
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from scatterbench.text import printable
+from scatterbench.training.pacing import Monitor
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -23,6 +26,9 @@ class Silence:
 
     def close(self) -> None:
         pass
+
+    def monitor(self, label: str, stopping: Callable[[], bool] = lambda: False) -> Monitor:
+        return Monitor(partial(self.progress, label), partial(self.note, label), stopping)
 
 
 class Lines(Silence):

@@ -70,7 +70,7 @@ def evaluate(
     shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}
     run(controls, suite, preset=chosen, results=results, progress=progress, **shared)
     with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
-        monitor = Monitor(partial(display.progress, label), partial(display.note, label))
+        monitor = display.monitor(label)
         settings = Settings(chosen, accelerate, Path(scratch), Path(results).absolute())
         prepared, *others = plan.prepare(monitor)
         if others or prepared.error:

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from click.testing import CliRunner
 from PIL import Image
 
-from scatterbench.cli.main import main
 from scatterbench.data.imported import imported_folder, read_imported
 from scatterbench.data.pairs import as_float, read_pairs
 
@@ -56,7 +54,3 @@ def assert_holds(speckle, target, name="lab"):
     order = [np.abs(got[0] - frame).sum(axis=(1, 2)).argmin() for frame in speckle]
     np.testing.assert_allclose(got[0][order], speckle, atol=1e-6)
     np.testing.assert_allclose(got[1][order], target, atol=1e-6)
-
-
-def cli(*arguments):
-    return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)

@@ -16,10 +16,11 @@ import tifffile
 from PIL import Image
 from scipy.io import savemat
 
-from data.lab_files import assert_holds, cli, noise, save, save_mat73
+from data.lab_files import assert_holds, noise, save, save_mat73
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import imported_folder, imported_root
 from scatterbench.data.importing import arrays
+from support import cli
 
 X, Y = noise(6), noise(6, seed=1)
 

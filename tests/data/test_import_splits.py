@@ -9,10 +9,11 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data.lab_files import assert_holds, cli, noise, save, stored
+from data.lab_files import assert_holds, noise, save, stored
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
+from support import cli
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(30), noise(30, (9, 7), seed=1)

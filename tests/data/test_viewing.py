@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data.lab_files import assert_holds, cli, noise
+from data.lab_files import assert_holds, noise
 from scatterbench.data import sheet
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.data.viewing import load_dataset
+from support import cli
 
 X, Y = noise(12, top=65535, dtype=np.uint16), noise(12, (16, 16), seed=1)
 

@@ -6,12 +6,13 @@ import pytest
 import tifffile
 from PIL import Image
 
-from data.lab_files import cli, noise, save
+from data.lab_files import noise, save
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
 from scatterbench.protocol.result import load_result
 from scatterbench.runs.reconstruct_files import reconstruct
 from scatterbench.runs.score_files import score
+from support import cli
 
 X, Y = noise(70, (20, 28), top=4095, dtype=np.uint16), noise(70, (12, 16), seed=1)
 # With the `speckle` control, which returns its input, the output shows the preprocessing.

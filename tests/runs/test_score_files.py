@@ -10,9 +10,10 @@ from scipy.io import savemat
 from scipy.stats import pearsonr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from data.lab_files import cli, noise, save
+from data.lab_files import noise, save
 from scatterbench.errors import InputError
 from scatterbench.runs.score_files import score
+from support import cli
 
 TARGETS = noise(11, (14, 20))
 MADE = TARGETS // 2 + noise(11, (14, 20), seed=1, top=100)
