@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +31,13 @@ class Task:
     def __init__(self, requests: Sequence[Request], device: str, deadline: float) -> None:
         self.requests, self.device, self.deadline = requests, device, deadline
         self.stop = Stop(deadline)
+        self.submitted = time.time()
 
     def __call__(self) -> list[Run]:
         display, devices = Lines(), find_devices(self.device)[:1]
 
         def monitor(request: Request) -> Monitor:
-            label = request.method.label
-            return Monitor(
-                partial(display.progress, label), partial(display.note, label), self.stop
-            )
+            return display.monitor(request.method.label, self.stop)
 
         while True:
             runs = execute(self.requests, devices, monitor)
@@ -111,7 +108,7 @@ def _collect(task: Task, job: Any) -> list[Run]:
         here = find_devices("cpu")[0]
         cause = f"The cluster job {job.job_id} did not finish: {describe(error)}"
         return [
-            store.published(r)
+            store.published(r, task.submitted)
             or store.publish_failure(
                 Job(**vars(r), device=here, environment=environment(here, r.settings.accelerate)),
                 cause,

@@ -89,11 +89,12 @@ def publish_failure(job: Job, error: str) -> Run:
     return _run(job, "failed", path, result)
 
 
-def published(request: Request) -> Run | None:
-    """The run, if its result with this code and these data is in the results folder."""
+def published(request: Request, since: float) -> Run | None:
+    """The run, if it has made its result since a time. An older one may be what it was to redo."""
     for path, result in _earlier(request, ".json"):
         same = result.method == request.method.info() and result.protocol == request.suite.protocol
-        if same and result.environment.accelerated == request.settings.accelerate:
+        fresh = result.created.timestamp() >= since
+        if same and fresh and result.environment.accelerated == request.settings.accelerate:
             return _run(request, "ok", path, result)
     return None
 

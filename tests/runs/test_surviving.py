@@ -127,6 +127,25 @@ def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
     assert calls("t") == 40
 
 
+def test_a_dead_cluster_job_does_not_pass_off_an_older_result(monkeypatch):
+    class Dead:
+        job_id = "7"
+
+        def submit_array(self, tasks):
+            return [self] * len(tasks)
+
+        def done(self):
+            return True
+
+        def result(self):
+            raise submitit.core.utils.UncompletedJobError("killed")
+
+    earlier = run_toy("methods.py:Offset")[0]
+    monkeypatch.setattr(slurm, "make_executor", lambda *_: Dead())
+    forced = run_toy("methods.py:Offset", executor="slurm", force=True)[0]
+    assert (forced.status, earlier.path.exists()) == ("failed", True)
+
+
 def test_sbatch_gets_the_users_options(tmp_path, monkeypatch):
     write(tmp_path / "bin/srun", "").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
