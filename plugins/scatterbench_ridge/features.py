@@ -4,25 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scatterbench_frames.reduction import TINY, Size, at_most, averaging, cropping, over_mean
+
 # As a share of the mean power. Below it there is only the camera's noise.
 POWER_FLOOR = 0.01
-TINY = 1e-12
-
-Size = tuple[int, int]
-
-
-def at_most(size: Size, side: int) -> Size:
-    return min(size[0], side), min(size[1], side)
-
-
-def averaging(full: int, reduced: int) -> Tensor:
-    """A reduced×full matrix that averages neighbours."""
-    return functional.adaptive_avg_pool1d(torch.eye(full), reduced).T.contiguous()
-
-
-def cropping(full: int, reduced: int) -> Tensor:
-    """A reduced×full matrix that keeps the middle."""
-    return torch.eye(full).narrow(0, (full - reduced) // 2, reduced)
 
 
 class Intensity(nn.Module):
@@ -46,7 +31,7 @@ class Intensity(nn.Module):
             buffer.copy_(matrix)
 
     def forward(self, speckle: Tensor) -> Tensor:
-        return self._reduce(_over_mean(speckle))
+        return self._reduce(over_mean(speckle))
 
     def _reduce(self, images: Tensor) -> Tensor:
         return (self.rows @ images @ self.columns.T).flatten(1)
@@ -67,10 +52,6 @@ class Spectrum(Intensity):
 
     def forward(self, speckle: Tensor) -> Tensor:
         height, width = speckle.shape[-2:]
-        spectrum = torch.fft.fft2(functional.pad(_over_mean(speckle) - 1, (0, width, 0, height)))
+        spectrum = torch.fft.fft2(functional.pad(over_mean(speckle) - 1, (0, width, 0, height)))
         power = self._reduce(torch.view_as_real(spectrum).square().sum(-1))
         return torch.log(power / power.mean(1, keepdim=True).clamp(min=TINY) + POWER_FLOOR)
-
-
-def _over_mean(speckle: Tensor) -> Tensor:
-    return speckle / speckle.mean((-2, -1), keepdim=True).clamp(min=TINY)

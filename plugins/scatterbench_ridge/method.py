@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import scatterbench as sb
-from scatterbench_ridge.features import Intensity, Spectrum, at_most
+from scatterbench_frames.reduction import at_most
+from scatterbench_ridge.features import Intensity, Spectrum
 from scatterbench_ridge.regression import RidgePath, Rows, solve
 
 FEATURES = {"intensity": Intensity, "spectrum": Spectrum}

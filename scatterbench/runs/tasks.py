@@ -11,16 +11,17 @@ from scatterbench.runs.keys import Outputs
 from scatterbench.runs.loading import Factory, declared_options, load_target
 from scatterbench.runs.watching import Watcher
 from scatterbench.runs.workbench import Workbench
+from scatterbench.training.acceleration import keep_freed_memory
 from scatterbench.training.method import StreamMethod
 from scatterbench.training.pacing import Monitor
 
 
 def train(monitor: Monitor, job: Job, given: Factory | None = None) -> Entry:
-    return fitting.train(Workbench(job, monitor, given))
+    return fitting.train(_workbench(job, monitor, given))
 
 
 def predict(monitor: Monitor, job: Job, weights: Entry, given: Factory | None = None) -> Outputs:
-    return stage.predict(Workbench(job, monitor, given), weights)
+    return stage.predict(_workbench(job, monitor, given), weights)
 
 
 def report(monitor: Monitor, job: Job, outputs: Outputs) -> Entry:
@@ -44,3 +45,10 @@ def read_spec(monitor: Monitor, target: str, source: Source) -> Facts:
 def load_all(monitor: Monitor, targets: list[str]) -> None:
     for target in targets:
         load_target(target)
+
+
+def _workbench(job: Job, monitor: Monitor, given: Factory | None) -> Workbench:
+    # A given method runs in its owner's process.
+    if job.settings.accelerate and given is None:
+        keep_freed_memory()
+    return Workbench(job, monitor, given)

@@ -1,5 +1,7 @@
 """The acceleration that every method gets from the harness, so boards compare methods alone."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +15,19 @@ from torch.utils._pytree import tree_map_only
 from scatterbench.errors import describe
 
 T = TypeVar("T")
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands each step's tensors back, and the next step faults them in again.
+
+    This lasts as long as the process, so it is for workers and never for the user's own.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
 @dataclass

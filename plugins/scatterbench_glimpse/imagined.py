@@ -1,0 +1,64 @@
+"""Spectra of objects that were never recorded, from a model fitted to those that were.
+
+Through a thin diffuser, under either kind of light, the mean power spectrum is linear in the
+object's autocorrelation. Ridge regression on the training pairs finds that map, and what it
+misses on each pair, left out, stands for the noise.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scatterbench_frames.reduction import TINY
+
+# In units of the Gram matrix's mean eigenvalue.
+PENALTY = 0.5
+# Standard deviations, with the image's half side as 1.
+STRETCH, SHIFT, BEND = 0.08, 0.02, 0.05
+BEND_KNOTS = 4
+
+
+def _autocorrelation(images: Tensor) -> Tensor:
+    height, width = images.shape[-2:]
+    spectrum = torch.fft.rfft2(images, (2 * height, 2 * width))
+    lags = torch.fft.irfft2(spectrum * spectrum.conj())[..., :height, :]
+    return functional.normalize(lags.flatten(1))
+
+
+def _bent(images: Tensor) -> Tensor:
+    count, device = len(images), images.device
+    noise = torch.randn(count, 2, 3, device=device)
+    affine = torch.eye(2, 3, device=device) + torch.cat(
+        [STRETCH * noise[..., :2], SHIFT * noise[..., 2:]], -1
+    )
+    knots = BEND * torch.randn(count, 2, BEND_KNOTS, BEND_KNOTS, device=device)
+    bends = functional.interpolate(knots, images.shape[-2:], mode="bicubic").permute(0, 2, 3, 1)
+    grid = functional.affine_grid(affine, list(images.shape), align_corners=False) + bends
+    return functional.grid_sample(images, grid, "bicubic", "border", False).clamp(0, 1)
+
+
+class Imagination:
+    """`spectra` are centred rows, one for each of `targets`."""
+
+    def __init__(self, targets: Tensor, spectra: Tensor) -> None:
+        inputs = _autocorrelation(targets)
+        self._mean = inputs.mean(0)
+        inputs = inputs - self._mean
+        gram = inputs @ inputs.T
+        gram.diagonal().add_(PENALTY * gram.diagonal().mean() + TINY)
+        inverse = torch.linalg.inv(gram)
+        duals = inverse @ spectra
+        self.weights = inputs.T @ duals
+        self.misses = duals / inverse.diagonal()[:, None]
+
+    def expected(self, targets: Tensor) -> Tensor:
+        return (_autocorrelation(targets) - self._mean) @ self.weights
+
+    def pairs_like(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Spectra, and the bent copies of `targets` that they stand for."""
+        count, device = len(targets), targets.device
+        bent = _bent(targets)
+        misses = self.misses[torch.randint(len(self.misses), (count,), device=device)]
+        # With the sign reversed, a miss is the grain of a diffuser that training does not have.
+        signs = 2 * torch.randint(2, (count, 1), device=device) - 1
+        return self.expected(bent) + signs * misses, bent

@@ -1,0 +1,40 @@
+"""What Glimpse's two paths from speckle to image have in common."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor, nn
+
+import scatterbench as sb
+
+# From a batch and the share of training that is done to the loss.
+Objective = Callable[[sb.Batch, Tensor], Tensor]
+
+CALIBRATION_PAIRS = 2000
+CALIBRATION_PIXELS = 2**25
+# Frames at a time, outside training steps.
+CHUNK = 32
+
+
+class Path(nn.Module):
+    """`forward` gives the image, not yet clipped, and a map of features for the stream's memory."""
+
+    network: nn.Module
+    feature_channels: int
+    batch_factor = 1
+    rate_factor = 1.0
+    weight_decay: float
+
+    def calibrate(self, sample: sb.Batch) -> Objective:
+        """Take the data's scales from some training pairs, and say what to minimise."""
+        raise NotImplementedError
+
+    def settle(self, val: sb.Samples) -> None:
+        """Make any choice that is left once training is over."""
+
+
+def calibration_sample(train: sb.Samples, geometry: sb.Geometry) -> sb.Batch:
+    """Pairs from all over the split, which may be sorted by condition."""
+    pixels = max(np.prod(geometry.speckle), np.prod(geometry.target))
+    count = min(len(train), CALIBRATION_PAIRS, max(CALIBRATION_PIXELS // pixels, 2))
+    return train.take(np.sort(np.random.default_rng(0).permutation(len(train))[:count]))

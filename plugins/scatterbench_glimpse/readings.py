@@ -1,0 +1,55 @@
+"""The two ways in which the global path reads a frame. Neither has anything to learn."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from scatterbench_frames.reduction import TINY, Size, at_most, averaging, over_mean
+
+VIEW_SIDE = 64
+SPECTRUM_CROP, SPECTRUM_BINS = 128, 32
+
+
+def _middle(images: Tensor, size: Size) -> Tensor:
+    top, left = ((full - kept) // 2 for full, kept in zip(images.shape[-2:], size, strict=True))
+    return images[..., top : top + size[0], left : left + size[1]]
+
+
+class Views(nn.Module):
+    """The light's amplitude. A large frame gives its middle, for the grain, and a small copy."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        self.size = at_most(size, VIEW_SIDE)
+        self.shape = (1 if self.size == size else 2, *self.size)
+        self.rows, self.columns = (
+            nn.Buffer(matrix, persistent=False) for matrix in map(averaging, size, self.size)
+        )
+
+    def forward(self, speckle: Tensor) -> Tensor:
+        if self.shape[0] == 2:
+            small = self.rows @ speckle @ self.columns.T
+            speckle = torch.cat([_middle(speckle, self.size), small], 1)
+        return over_mean(speckle.relu()).sqrt()
+
+
+class Spectrum(nn.Module):
+    """The log of the smoothed power spectrum, which a thin diffuser changes only in its grain."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        self.size = height, width = at_most(size, SPECTRUM_CROP)
+        rows, columns = at_most(self.size, SPECTRUM_BINS)
+        # A real frame's spectrum is symmetric, so half of it will do.
+        columns = max(columns // 2, 1)
+        self.count = rows * columns
+        self.rows = nn.Buffer(averaging(2 * height, rows), persistent=False)
+        self.columns = nn.Buffer(averaging(width + 1, columns), persistent=False)
+
+    def forward(self, speckle: Tensor) -> Tensor:
+        height, width = self.size
+        contrast = over_mean(_middle(speckle, self.size).relu()) - 1
+        # Padding keeps opposite edges of the frame from being correlated with each other.
+        spectrum = torch.fft.rfft2(functional.pad(contrast, (0, width, 0, height)))
+        power = torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+        return ((self.rows @ power @ self.columns.T).flatten(1) / (height * width) + TINY).log()
