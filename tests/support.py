@@ -15,6 +15,7 @@ from scatterbench.plugin.options import preset_values
 from scatterbench.runs.loading import factory, load_target
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.pacing import Monitor
+from scatterbench.training.samples import Clips
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -56,10 +57,12 @@ def count_parameters(module):
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def fit(method, pairs, folder, monitor=None, acceleration=None):
+def fit(method, pairs, folder, monitor=None, acceleration=None, clips=None):
     acceleration = acceleration or Acceleration(CPU)
     Path(folder).mkdir(exist_ok=True)
     samples = dict.fromkeys(("train", "val"), sb.Samples(pairs, acceleration.device))
+    if clips is not None:
+        samples["train_clips"] = Clips(clips, acceleration.device)
     training = sb.Training(method, samples, 0, acceleration, Path(folder), monitor or Monitor())
     method.fit(training)
     return training.history()

@@ -3,13 +3,13 @@
 import scatterbench as sb
 
 OPTIONS = {
-    **sb.training_options(quick_steps=5600, learning_rate=3e-3, quick_learning_rate=5e-3),
+    **sb.training_options(quick_steps=5500, learning_rate=3e-3, quick_learning_rate=5e-3),
     "width": sb.Option(48, "Channels of the U-Net's first level", quick=16, smoke=4, minimum=2),
     "hidden": sb.Option(512, "Units in a dense layer", quick=256, smoke=16, minimum=2),
     "path": sb.Option(
         "auto",
         "A U-Net, dense networks over the whole frame, or whichever starts better on validation",
-        choices=("auto", "local", "global"),
+        choices=("auto", "local", "dense"),
     ),
 }
 STREAM_OPTIONS = {
@@ -34,6 +34,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             target=f"{__name__}.method:GlimpseStream",
             summary="Glimpse with a memory of the clear moments, which follows the object",
             options=STREAM_OPTIONS,
-            uses=("augmentation", "clips"),
+            uses=("augmentation", "history", "clips"),
         ),
     ]

@@ -23,18 +23,19 @@ class ScaledUNet(nn.Module):
         self.unet = UNet(2, width)
         self.floor = nn.Buffer(torch.ones(()))
         self.mean, self.gain = (nn.Buffer(torch.ones(2, 1, 1)) for _ in range(2))
-        self.target_spread = nn.Buffer(torch.ones(()))
+        self.background, self.target_spread = (nn.Buffer(torch.ones(())) for _ in range(2))
 
     def calibrate(self, speckle: Tensor, target: Tensor) -> None:
         self.floor.copy_(LOG_FLOOR * speckle.abs().mean() + TINY)
         spread, mean = torch.std_mean(self._channels(speckle), (0, 2, 3))
         self.mean.copy_(mean[:, None, None])
         self.gain.copy_(1 / spread[:, None, None].clamp(min=1e-6))
+        self.background.copy_(target.median())
         self.target_spread.copy_(target.std().clamp(min=1e-2))
 
     def forward(self, speckle: Tensor) -> tuple[Tensor, Tensor]:
         image, features = self.unet((self._channels(speckle) - self.mean) * self.gain)
-        return image * self.target_spread, features
+        return self.background + image * self.target_spread, features
 
     def _channels(self, speckle: Tensor) -> Tensor:
         return torch.cat([speckle, (speckle.relu() + self.floor).log()], 1)

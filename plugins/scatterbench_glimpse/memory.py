@@ -56,7 +56,9 @@ class Memory(nn.Module):
         sureness = PRECISION_GAIN * sureness
 
         known = torch.cat([evidence, notes, precision / PRECISION_GAIN], 1)
-        past, overview = self._follow(past, seen + hint / CHANGE_GAIN, known.mean((2, 3)))
+        # In 16 bits, moving the past would add rounding to it at every frame.
+        with torch.autocast(image.device.type, enabled=False):
+            past, overview = self._follow(past, seen + hint / CHANGE_GAIN, known.mean((2, 3)))
 
         change = CHANGE_GAIN * (seen - past)
         local = self.gather(torch.cat([CHANGE_GAIN / 2 * past, change, change.abs(), known], 1))

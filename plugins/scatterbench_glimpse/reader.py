@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import scatterbench as sb
 from scatterbench_glimpse.alternatives import Alternatives
-from scatterbench_glimpse.global_path import GlobalPath
+from scatterbench_glimpse.dense_path import DensePath
 from scatterbench_glimpse.local_path import LocalPath
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.path import CHUNK, Objective, Path, calibration_sample
@@ -43,8 +43,8 @@ class Reader(nn.Module):
     def __init__(self, geometry: sb.Geometry, settings: Settings) -> None:
         super().__init__()
         self.geometry, self.settings = geometry, settings
-        local, whole = LocalPath(geometry, settings.width), GlobalPath(geometry, settings.hidden)
-        self.candidates = Alternatives({"local": local, "global": whole})
+        local, dense = LocalPath(geometry, settings.width), DensePath(geometry, settings.hidden)
+        self.candidates = Alternatives({"local": local, "dense": dense})
         if settings.path != "auto":
             self.candidates.keep(settings.path)
 

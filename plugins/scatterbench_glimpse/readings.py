@@ -1,4 +1,4 @@
-"""The two ways in which the global path reads a frame. Neither has anything to learn."""
+"""The two ways in which the dense path reads a frame. Neither has anything to learn."""
 
 import torch
 from torch import Tensor, nn
@@ -51,5 +51,6 @@ class Spectrum(nn.Module):
         contrast = over_mean(_middle(speckle, self.size).relu()) - 1
         # Padding keeps opposite edges of the frame from being correlated with each other.
         spectrum = torch.fft.rfft2(functional.pad(contrast, (0, width, 0, height)))
-        power = torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+        real, imaginary = torch.view_as_real(spectrum).unbind(-1)
+        power = torch.addcmul(real * real, imaginary, imaginary)
         return ((self.rows @ power @ self.columns.T).flatten(1) / (height * width) + TINY).log()

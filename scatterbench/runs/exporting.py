@@ -73,7 +73,9 @@ def _write_onnx(result: Result, path: Path) -> float:
         program.save(path, external_data=False)
         session = open_session(str(path))
     except Exception as error:
-        raise ScatterbenchError(f"{label} cannot be exported: {describe(error)[:300]}") from error
+        # The exporter wraps the cause in a page of advice.
+        cause = describe(error.__cause__ or error)[:300]
+        raise ScatterbenchError(f"{label} cannot be exported: {cause}") from error
     worst = 0.0
     for batch in (inputs(2, count) for count in CHECKED_BATCHES):
         feed = {

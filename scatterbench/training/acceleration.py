@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from scatterbench.errors import describe
+from scatterbench.training import convolutions
 
 T = TypeVar("T")
 
@@ -62,6 +63,8 @@ class Acceleration:
             return
         for network in networks:
             _lay_out(network, torch.channels_last if self.reformats else torch.contiguous_format)
+            if self.reformats and self.device.type == "cpu" and network.training:
+                convolutions.reroute(network)
             if self.half:
                 network.forward = self._in_half(network.forward)
             if compiled and self._has_compiler:
@@ -70,6 +73,7 @@ class Acceleration:
     def release(self, networks: Sequence[nn.Module]) -> None:
         """Back to eager float32, so that a copy of a network does not call the original."""
         for network in networks:
+            convolutions.restore(network)
             vars(network).pop("forward", None)
 
     def trying_formats(self, work: Callable[[], T]) -> T:

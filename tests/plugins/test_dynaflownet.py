@@ -3,12 +3,13 @@ import math
 import pytest
 import torch
 from scipy.integrate import quad
-from torch.nn import functional
 
+import plain_dynaflownet
+from scatterbench.training.acceleration import Acceleration
 from scatterbench_dynaflownet import flow
-from scatterbench_dynaflownet.attention import Attention
+from scatterbench_dynaflownet.attention import MeanAndPeak
 from scatterbench_dynaflownet.network import SpectralEmbedding
-from support import build, count_parameters
+from support import CPU, build, count_parameters
 
 VARIANTS = ["ablation-a", "ablation-b", "ablation-c", "ablation-d", "dynaflownet"]
 
@@ -72,19 +73,27 @@ def test_the_true_velocity_has_no_loss():
     assert flow.matching_errors(velocity, source, image, time).max() < 1e-20
 
 
-def test_the_merged_gates_equal_excitation_then_cbam():
-    attention, given = Attention(16, excite=True), torch.randn(2, 16, 8, 8)
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_accelerated_network_has_the_plain_ones_output_and_gradients(name):
+    torch.manual_seed(0)
+    network = build(name, "smoke").network
+    torch.nn.init.normal_(network.head.weight)
+    inputs = torch.randn(2, 1, 64, 64), torch.rand(2, 1), torch.randn(2, 1, 64, 64)
 
-    def pooled(pool, features):
-        return pool(features, 1).flatten(1)
+    def with_gradients(output):
+        return [output, *torch.autograd.grad(output.square().mean(), [*network.parameters()])]
 
-    mean, peak = functional.adaptive_avg_pool2d, functional.adaptive_max_pool2d
-    x = given * attention.excitation(pooled(mean, given)).sigmoid()[..., None, None]
-    x = (
-        x
-        * (attention.channel(pooled(mean, x)) + attention.channel(pooled(peak, x))).sigmoid()[
-            ..., None, None
-        ]
-    )
-    x = x * attention.spatial(torch.stack([x.mean(1), x.max(1).values], 1)).sigmoid()
-    assert torch.allclose(attention(given), x, atol=1e-6)
+    plain = with_gradients(plain_dynaflownet.velocity(network, *inputs))
+    Acceleration(CPU).prepare([network], compiled=False)
+    for ours, theirs in zip(with_gradients(network(*inputs)), plain, strict=True):
+        assert (ours - theirs).abs().max() <= 2e-3 * theirs.abs().max() + 1e-5
+
+
+@pytest.mark.parametrize("axes", [(1,), (2, 3)])
+def test_tied_peaks_share_their_gradient(axes):
+    features = torch.randint(3, (2, 4, 5, 5), generator=torch.manual_seed(0)).float()
+    features.requires_grad_()
+    mean, peak = MeanAndPeak.apply(features, axes)
+    (ours,) = torch.autograd.grad((mean + 3 * peak).sum(), features)
+    (theirs,) = torch.autograd.grad((features.mean(axes) + 3 * features.amax(axes)).sum(), features)
+    assert torch.allclose(ours, theirs)

@@ -23,7 +23,7 @@ FOREIGN_SHARE, DRIFTED_SHARE = 0.15, 0.35
 GRAIN = 0.5
 # This root of the power has nearly the same noise all over the spectrum.
 ROOT = 4
-TRUST_OFFSETS = torch.arange(-2, 6.5, 0.5)
+TRUST_OFFSETS = [half / 2 for half in range(-4, 13)]
 
 
 class Standard(nn.Module):
@@ -41,7 +41,7 @@ class Standard(nn.Module):
         return (rows - self.mean) * self.gain
 
 
-class GlobalPath(Path):
+class DensePath(Path):
     network: Experts
     batch_factor, rate_factor, weight_decay = 4, 0.4, 0.1
 
@@ -75,10 +75,10 @@ class GlobalPath(Path):
         errors = torch.zeros(len(TRUST_OFFSETS))
         for speckle, target in val.batches(CHUNK):
             opinions = self._opinions(_drifted(self.views(speckle)), speckle)
-            images = torch.stack([self._image(opinions.blend(o)) for o in TRUST_OFFSETS.tolist()])
+            images = torch.stack([self._image(opinions.blend(o)) for o in TRUST_OFFSETS])
             small = functional.adaptive_avg_pool2d(target, self.size)
             errors += log_errors(images, small).sum(1).cpu()
-        self.network.trust.bias += TRUST_OFFSETS[errors.argmin()]
+        self.network.trust.bias.add_(TRUST_OFFSETS[int(errors.argmin())])
 
     def _opinions(self, views: Tensor, speckle: Tensor) -> Opinions:
         spectra = self.standard_spectra(_shape_and_level(self.spectrum(speckle)))
