@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SMOKE := --method all --suite generalization --preset smoke --device cpu
+QUICK := $(BIN)/scatterbench run --preset quick --device cpu --results leaderboards/submitted
+MIST := --suite fidelity --suite generalization --suite temporal
 
-.PHONY: demo test lint gate baseline benchmarks boards
+.PHONY: demo test lint gate baseline benchmarks rows boards fresh-boards reference
 
 demo: $(VENV)/.installed
 	$(BIN)/scatterbench run --method dynaflownet --suite generalization
@@ -32,10 +34,22 @@ baseline: $(VENV)/.installed
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,iqr,rounds
 
+# The reference rows take two hours on an idle machine. Run it again to continue.
+rows: $(VENV)/.installed
+	$(QUICK) --method all --suite all
+	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2
+	$(QUICK) --method 'dynaflownet[steps=1|2|5]' --suite generalization --seed 0 --seed 1 --seed 2
+	$(QUICK) --method 'ridge[features=spectrum]' --suite diffuser
+	find leaderboards/submitted -name '*.png' -delete
+
 boards: $(VENV)/.installed
-	$(BIN)/scatterbench verify leaderboards/submitted
-	$(BIN)/scatterbench leaderboard leaderboards/submitted --format markdown --out leaderboards/boards.md
-	$(BIN)/scatterbench leaderboard leaderboards/submitted --format html --out build/site
+	$(BIN)/python leaderboards/build.py
+
+fresh-boards: $(VENV)/.installed
+	$(BIN)/python leaderboards/build.py --check
+
+reference: $(VENV)/.installed
+	$(BIN)/python docs/reference.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -17,10 +17,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Verify every result, and build the boards and the site
-        run: make boards
-      - name: The committed boards must be those just built
-        run: git diff --exit-code leaderboards/boards.md
+      - name: Verify every result and the committed boards, and build the site
+        run: make fresh-boards
       - uses: actions/upload-pages-artifact@v3
         with:
           path: build/site

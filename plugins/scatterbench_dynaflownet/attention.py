@@ -18,10 +18,11 @@ class MeanAndPeak(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, features: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-        peak = features.amax(axes, keepdim=True)
+        # ONNX's tracer returns these in the order in which they were made.
+        mean, peak = features.mean(axes, keepdim=True), features.amax(axes, keepdim=True)
         context.axes = axes
         context.save_for_backward(features, peak)
-        return features.mean(axes, keepdim=True), peak
+        return mean, peak
 
     @staticmethod
     def backward(context: Any, of_mean: Tensor, of_peak: Tensor) -> tuple[Tensor, None]:

@@ -3,8 +3,10 @@
 import scatterbench as sb
 
 OPTIONS = {
-    **sb.training_options(quick_steps=5500, learning_rate=3e-3, quick_learning_rate=5e-3),
-    "width": sb.Option(48, "Channels of the U-Net's first level", quick=16, smoke=4, minimum=2),
+    **sb.training_options(
+        quick_steps=2600, learning_rate=3e-3, quick_learning_rate=5e-3, quick_batch_size=32
+    ),
+    "width": sb.Option(72, "Channels of the U-Net's first level", quick=24, smoke=6, minimum=2),
     "hidden": sb.Option(512, "Units in a dense layer", quick=256, smoke=16, minimum=2),
     "path": sb.Option(
         "auto",

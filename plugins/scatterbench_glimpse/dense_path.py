@@ -43,7 +43,7 @@ class Standard(nn.Module):
 
 class DensePath(Path):
     network: Experts
-    batch_factor, rate_factor, weight_decay = 4, 0.4, 0.1
+    batch_factor, rate_factor, weight_decay = 2, 0.4, 0.1
 
     def __init__(self, geometry: sb.Geometry, hidden: int) -> None:
         super().__init__()

@@ -43,7 +43,6 @@ class ScaledUNet(nn.Module):
 
 class LocalPath(Path):
     network: ScaledUNet
-    weight_decay = 0.05
 
     def __init__(self, geometry: sb.Geometry, width: int) -> None:
         super().__init__()
@@ -59,6 +58,10 @@ class LocalPath(Path):
     def calibrate(self, sample: sb.Batch) -> Objective:
         self.network.calibrate(*sample)
         return self._loss
+
+    def for_muon(self) -> list[nn.Parameter]:
+        head = self.network.unet.head.weight
+        return [weight for weight in self.parameters() if weight.ndim > 1 and weight is not head]
 
     def _loss(self, batch: sb.Batch, done: Tensor) -> Tensor:
         pairs = torch.cat([self.grid.place(images) for images in batch], 1)

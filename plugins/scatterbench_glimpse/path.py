@@ -22,12 +22,15 @@ class Path(nn.Module):
     network: nn.Module
     feature_channels: int
     batch_factor = 1
-    rate_factor = 1.0
-    weight_decay: float
+    rate_factor, weight_decay = 1.0, 0.0
 
     def calibrate(self, sample: sb.Batch) -> Objective:
         """Take the data's scales from some training pairs, and say what to minimise."""
         raise NotImplementedError
+
+    def for_muon(self) -> list[nn.Parameter]:
+        """The weights that Muon trains. AdamW has the rest."""
+        return []
 
     def settle(self, val: sb.Samples) -> None:
         """Make any choice that is left once training is over."""

@@ -11,11 +11,13 @@ from scatterbench_glimpse.alternatives import Alternatives
 from scatterbench_glimpse.dense_path import DensePath
 from scatterbench_glimpse.local_path import LocalPath
 from scatterbench_glimpse.loss import log_errors
+from scatterbench_glimpse.muon import Muon
 from scatterbench_glimpse.path import CHUNK, Objective, Path, calibration_sample
 
 # Steps for each path, but no more than this share of them all.
 RACE_STEPS, RACE_SHARE = 100, 0.25
 BETAS = (0.9, 0.99)
+MUON_RATE_FACTOR, MUON_WARM_UP = 6, 0.02
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Clock(nn.Module):
         self.steps, self.ticks = steps, nn.Buffer(torch.zeros(()))
 
     def forward(self) -> Tensor:
-        return self.ticks.add_(1) / self.steps
+        return (self.ticks.add_(1) - 0.5) / self.steps
 
 
 class Reader(nn.Module):
@@ -81,16 +83,18 @@ class Reader(nn.Module):
     ) -> None:
         path, clock = self.paths[name], Clock(steps).to(training.device)
         rate = path.rate_factor * self.settings.learning_rate
-        optimiser = training.optimiser(
-            path.parameters(), rate, BETAS, path.weight_decay, sb.linear_decay
-        )
+        muon = Muon(path.for_muon())
+        rest = [p for p in path.parameters() if all(p is not weight for weight in muon.weights)]
+        adam = training.optimiser(rest, rate, BETAS, path.weight_decay, sb.linear_decay)
 
         def step(batch: sb.Batch) -> dict[str, Tensor]:
-            loss = objective(batch, clock())
-            optimiser.minimise(loss)
+            done = clock()
+            loss = objective(batch, done)
+            adam.minimise(loss, also=muon.weights)
+            muon(MUON_RATE_FACTOR * rate * torch.minimum(done / MUON_WARM_UP, 1 - done))
             return {curve: loss}
 
-        training.loop(step, steps, path.batch_factor * self.settings.batch_size, keep=[clock])
+        training.loop(step, steps, path.batch_factor * self.settings.batch_size, keep=[clock, muon])
 
 
 @torch.no_grad()

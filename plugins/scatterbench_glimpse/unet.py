@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 PATCH = 2
-WIDTH_FACTORS = (1, 2.5, 4, 6)
+WIDTH_FACTORS = (1, 5 / 3, 8 / 3, 8 / 3)
 SIZE_MULTIPLE = PATCH * 2 ** (len(WIDTH_FACTORS) - 1)
 
 
@@ -47,11 +47,11 @@ class UNet(nn.Module):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
         widths = [round(width * factor) for factor in WIDTH_FACTORS]
-        self.feature_channels = widths[1]
+        self.feature_channels, deepest = widths[1], widths[-1]
         self.stem = _layer(channels * PATCH**2, width)
         self.downs = nn.ModuleList(Down(fine, coarse) for fine, coarse in pairwise(widths))
         self.context = nn.Sequential(
-            nn.Linear(widths[-1], 8 * width), nn.ReLU(), nn.Linear(8 * width, widths[-1])
+            nn.Linear(deepest, 2 * deepest), nn.ReLU(), nn.Linear(2 * deepest, deepest)
         )
         self.ups = nn.ModuleList(
             Up(coarse, fine, refines=True) for coarse, fine in pairwise(widths[:0:-1])

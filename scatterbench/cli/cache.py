@@ -2,7 +2,7 @@
 
 import click
 
-from scatterbench.cli.columns import print_columns
+from scatterbench.cli.output import print_columns
 from scatterbench.text import printable
 
 # The other kinds are small and many, so they are only counted.

@@ -1,74 +1,13 @@
 """`scatterbench data`: import, look at, export and remove datasets."""
 
 import shlex
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import click
 
+from scatterbench.cli.flags import reading_options, size_option
+from scatterbench.cli.output import progress_bar, say
 from scatterbench.plugin.options import PRESETS
-from scatterbench.text import printable
-
-
-def _pixels(text: str) -> tuple[int, int]:
-    sides = text.lower().replace("×", "x").split("x")
-    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
-        raise click.BadParameter(f"{text!r} is not a size such as 128 or 96x128.")
-    return int(sides[0]), int(sides[-1])
-
-
-def _levels(text: str) -> tuple[float, float]:
-    low, colon, high = text.rpartition(":")
-    try:
-        return float(low) if colon else 0.0, float(high)
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a range such as 0:4095.") from None
-
-
-size_option = partial(click.option, type=_pixels, metavar="N|HxW")
-range_option = partial(click.option, type=_levels, metavar="LOW:HIGH")
-
-
-def reading_options(side: str) -> Callable[[Any], Any]:
-    """The options that say how one side's files are to be read."""
-
-    def add(function: Any) -> Any:
-        for option in (
-            size_option(f"--{side}-shape", help="A frame's size in an array."),
-            click.option(
-                f"--{side}-axes",
-                type=str.upper,
-                metavar="AXES",
-                help="An array's axes, such as NHW, HWN, NHWC or NP (flattened).",
-            ),
-            range_option(f"--{side}-range", help="The values of black and white."),
-        ):
-            function = option(function)
-        return function
-
-    return add
-
-
-def say(line: str, err: bool = False) -> None:
-    click.echo(printable(line.replace("\n", " ")), err=err)
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
 
 data_seed_option = click.option(
     "--data-seed", type=click.IntRange(min=0), default=0, help="The seed of simulated data."

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 
 from scatterbench.cli import flags
-from scatterbench.cli.columns import print_columns
+from scatterbench.cli.output import print_columns
 
 
 @click.command("doctor")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from scatterbench.cli import flags
-from scatterbench.cli.columns import print_columns
+from scatterbench.cli.output import print_columns
 
 
 @click.command("list")

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from scatterbench.cli.data import reading_options, say
+from scatterbench.cli import flags
+from scatterbench.cli.output import say
 
 
 @click.command()
@@ -17,9 +18,9 @@ from scatterbench.cli.data import reading_options, say
     help="A new folder for 16-bit PNGs, or one .npy, .tif or .png file.",
 )
 @click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
-@reading_options("speckle")
-@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda[:N] or mps.")
-@click.option("--accelerate/--no-accelerate", default=True, help="Compile, and use 16 bits.")
+@flags.reading_options("speckle")
+@flags.device
+@flags.accelerate
 @click.option("--replace", is_flag=True, help="Write over an earlier output file.")
 def command(**options: Any) -> None:
     """Apply a result's trained weights to new speckle.

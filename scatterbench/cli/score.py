@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from scatterbench.cli.data import reading_options, say, size_option
+from scatterbench.cli import flags
+from scatterbench.cli.output import say
 
 COLUMNS = ("mean", "ci95", "std", "median", "min", "max")
 
@@ -14,12 +15,12 @@ COLUMNS = ("mean", "ci95", "std", "median", "min", "max")
 @click.command()
 @click.argument("reconstructions")
 @click.argument("targets")
-@reading_options("reconstruction")
-@reading_options("target")
-@size_option("--target-size", help="Resize the targets, as the import did.")
+@flags.reading_options("reconstruction")
+@flags.reading_options("target")
+@flags.size_option("--target-size", help="Resize the targets, as the import did.")
 @click.option("--invert-target", is_flag=True, help="Invert the targets, as the import did.")
 @click.option("--skip-unpaired", is_flag=True, help="Leave out files that have no partner.")
-@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+@flags.as_json
 def command(as_json: bool, **options: Any) -> None:
     """Score reconstructions made by any tool.
 

@@ -11,9 +11,7 @@ from scatterbench.report.quality_tables import (
     stability_tables,
     statistics_tables,
 )
-from scatterbench.report.table import (
-    Table,
-)
+from scatterbench.report.table import Table
 
 BUILDERS: dict[str, Callable[[Board], Iterator[Table]]] = {
     "quality": quality_tables,

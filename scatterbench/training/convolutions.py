@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # Winograd's F(4×4, 3×3), after Lavin and Gray (2016), needs a quarter of the multiplications.
-# Its transforms pay for themselves only with many channels and many tiles.
-WINOGRAD_CHANNELS, WINOGRAD_TILES = 64, 64
+# Its transforms pay for themselves only with many channels, many pixels and much of both.
+WINOGRAD_CHANNELS, WINOGRAD_PIXELS, WINOGRAD_PRODUCT = 64, 1024, 2**26
 POINTS = (0.0, 1.0, -1.0, 2.0, -2.0)
 # On so few pixels, most of the usual route's time goes on reordering the weights.
 TINY_PIXELS = 16
@@ -47,7 +47,8 @@ def _convolve(layer: nn.Conv2d, input: Tensor) -> Tensor:
     elif (
         min(channels, layer.out_channels) >= WINOGRAD_CHANNELS
         and height % 4 == width % 4 == 0
-        and count * height * width >= 16 * WINOGRAD_TILES
+        and count * height * width >= WINOGRAD_PIXELS
+        and input.numel() * layer.out_channels >= WINOGRAD_PRODUCT
     ):
         output = _winograd(pixels, weight)
         output = output if layer.bias is None else output + layer.bias

@@ -45,10 +45,10 @@ class Optimiser:
             capturable=acceleration.graphs,
         )
 
-    def minimise(self, loss: Tensor) -> None:
-        """One step. Only this optimiser's parameters get gradients."""
+    def minimise(self, loss: Tensor, also: Iterable[nn.Parameter] = ()) -> None:
+        """One step. Of other parameters, only those in `also` get gradients."""
         self._adam.zero_grad()
-        loss.backward(inputs=self._parameters)
+        loss.backward(inputs=[*self._parameters, *also])
         self._adam.step()
 
     def set_progress(self, done: float) -> None:

@@ -15,6 +15,7 @@ from scatterbench_glimpse.imagined import Imagination
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.memory import Memory, state_shape
 from scatterbench_glimpse.moves import moved
+from scatterbench_glimpse.muon import DECAY, MOMENTUM, Muon
 from scatterbench_glimpse.readings import Spectrum, Views
 from scatterbench_glimpse.tracking import Tracker
 from support import build, fit
@@ -125,6 +126,21 @@ def test_the_memory_keeps_its_past_in_float32_when_its_layers_run_in_16_bits():
         for _ in range(5):
             output, state = memory(image, features, state)
     assert torch.allclose(output, image, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (12, 5, 3, 2)])
+def test_muon_follows_torchs_own(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = torch.nn.Parameter(start.clone()), torch.nn.Parameter(start.flatten(1).clone())
+    muon = Muon([ours])
+    reference = torch.optim.Muon([theirs], lr=0.1, weight_decay=DECAY, momentum=MOMENTUM)
+    for gradient in torch.randn(5, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.flatten(1)
+        muon(torch.tensor(0.1))
+        reference.step()
+    # torch's works in bfloat16.
+    assert (ours.flatten(1) - theirs).norm() < 0.03 * (ours - start).norm()
 
 
 def test_the_loss_is_psnr_of_the_clipped_image():

@@ -17,19 +17,28 @@ from support import CPU, build, fit
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
-NETWORKS = ["dynaflownet", "pix2pix", "cyclegan", "bbdm"]
+NETWORKS = [
+    *((name, {}) for name in ("dynaflownet", "pix2pix", "cyclegan", "bbdm")),
+    *(("glimpse-stream", {"path": path, "clip_steps": 6}) for path in ("local", "dense")),
+]
 GEOMETRY = sb.Geometry((32, 32), (32, 32))
 TARGETS = np.random.default_rng(0).random((16, 32, 32), np.float32) / 2
-PAIRS = sb.Pairs(TARGETS + np.float32(0.2), TARGETS)
+PAIRS = sb.Pairs(TARGETS + np.float32(0.2), TARGETS, {"sequence": np.arange(16) // 2})
 FRAMES = torch.from_numpy(PAIRS.speckle)[:, None]
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", NETWORKS)
-def test_accelerated_and_plain_scores_agree_on_the_same_weights(name, device):
+@pytest.mark.parametrize(("name", "options"), NETWORKS)
+def test_accelerated_and_plain_scores_agree_on_the_same_weights(name, options, device):
     notes, place = [], torch.device(device)
-    method = build(name, "smoke", GEOMETRY).to(place)
-    fit(method, PAIRS, "checkpoints", acceleration=Acceleration(place, notify=notes.append))
+    method = build(name, "smoke", GEOMETRY, **options).to(place)
+    fit(
+        method,
+        PAIRS,
+        "checkpoints",
+        acceleration=Acceleration(place, notify=notes.append),
+        clips=PAIRS,
+    )
     scores = []
     for enabled in (False, True):
         acceleration = Acceleration(place, enabled, notes.append)

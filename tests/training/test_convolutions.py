@@ -22,6 +22,11 @@ CASES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _winograd_on_small_inputs(monkeypatch):
+    monkeypatch.setattr(convolutions, "WINOGRAD_PRODUCT", 0)
+
+
 def layer_and_input(case):
     torch.manual_seed(0)
     options, shape = CASES[case]

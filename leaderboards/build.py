@@ -1,0 +1,77 @@
+"""Verifies the submitted results, and builds the boards, the README's table and the site."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+import scatterbench as sb
+
+HEADLINE_ROWS = ("glimpse", "dynaflownet", "pix2pix", "bbdm", "cyclegan", "ridge", "mean-image")
+# The heading, suite, set, figure and decimals of each column.
+HEADLINE_COLUMNS = (
+    ("Mist, digits (dB)", "generalization", "digits", "psnr", 2),
+    ("Mist, shapes (dB)", "generalization", "shapes", "psnr", 2),
+    ("Known diffuser (PCC)", "diffuser", "seen", "pcc", 3),
+    ("New diffuser (PCC)", "diffuser", "unseen", "pcc", 3),
+    ("Fibre (PCC)", "fiber", "rho-1.0", "pcc", 3),
+    ("Latency on mist (ms)", "generalization", "", "latency_ms", 2),
+)
+HEADLINE = re.compile(r"(?<=<!-- make boards -->\n).*(?=<!-- end -->)", re.DOTALL)
+
+
+def headline(boards: sb.Leaderboard) -> str:
+    figures = boards.frame().query("preset == 'quick' and table in ('quality', 'speed')")
+
+    def cell(method: str, suite: str, subject: str, figure: str, decimals: int) -> str:
+        found = figures[figures.method.eq(method) & figures.suite.eq(suite)]
+        found = found[found.figure.eq(figure) & (found.subject.eq(subject) | (not subject))]
+        return f"{found.value.iloc[0]:.{decimals}f}" if len(found) else "not run"
+
+    lines = [
+        ["Method", *(column[0] for column in HEADLINE_COLUMNS)],
+        ["---", *["--:"] * len(HEADLINE_COLUMNS)],
+        *([f"`{row}`", *(cell(row, *c[1:]) for c in HEADLINE_COLUMNS)] for row in HEADLINE_ROWS),
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def pages(root: Path, boards: sb.Leaderboard) -> Iterator[tuple[Path, str]]:
+    """Each file that follows from the results, with the text that it should have."""
+    for suite in dict.fromkeys(board.protocol.suite for board in boards.boards):
+        own = [board for board in boards.boards if board.protocol.suite == suite]
+        text = sb.Leaderboard(own, boards.quotes, boards.kinds).render("markdown")
+        yield root / "leaderboards/boards" / f"{suite}.md", text
+    readme = root / "README.md"
+    yield readme, HEADLINE.sub(lambda _: headline(boards), readme.read_text("utf-8"))
+
+
+@click.command(help=__doc__)
+@click.option("--check", is_flag=True, help="Fail if a committed page is stale, and change none.")
+@click.option("--root", type=Path, default=Path(__file__).parents[1], help="The project's folder.")
+def main(check: bool, root: Path) -> None:
+    submitted = root / "leaderboards/submitted"
+    verdicts = [sb.verify(path) for path in sorted(submitted.rglob("*.json"))]
+    if problems := [f"{v.path.name}: {problem}" for v in verdicts for problem in v.problems]:
+        raise click.ClickException("\n".join(problems))
+    boards = sb.leaderboard(submitted)
+    wanted = dict(pages(root, boards))
+    held = {*(root / "leaderboards/boards").glob("*.md"), root / "README.md"}
+    texts = {path: path.read_text("utf-8") for path in held}
+    stale = sorted(path for path in {*wanted, *held} if wanted.get(path) != texts.get(path))
+    if check and stale:
+        names = ", ".join(path.name for path in stale)
+        raise click.ClickException(f"Stale: {names}. Run `make boards`.")
+    for path in stale:
+        if path in wanted:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(wanted[path], "utf-8")
+        else:
+            path.unlink()
+    site = boards.save(root / "build/site", "html")
+    click.echo(f"Verified {len(verdicts)} results. The boards are current, and the site is {site}")
+
+
+if __name__ == "__main__":
+    main()
