@@ -37,8 +37,8 @@ class SpeckleCorrelation(sb.RandomMethod):
         autocorrelation = self.autocorrelation(speckle).clamp(min=0) * self.window
         # Wiener–Khinchin: its transform is the object's power spectrum.
         magnitude = torch.fft.rfft2(autocorrelation).real.clamp(min=0).sqrt()
-        found = retrieve(magnitude, self.support, START_LEVEL * noise.abs(), self.iterations)
-        image = _centred(found[..., : self.size[0], : self.size[1]])
+        support, starts = (x[..., : self.size[0], : self.size[1]] for x in (self.support, noise))
+        image = _centred(retrieve(magnitude, support, START_LEVEL * starts.abs(), self.iterations))
         if self.size != self.geometry.target:
             image = functional.interpolate(image, self.geometry.target, mode="bilinear")
         level = image.mean((-2, -1), keepdim=True).clamp(min=TINY)

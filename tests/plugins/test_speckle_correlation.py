@@ -11,7 +11,7 @@ from scatterbench.protocol.metrics import pcc_aligned
 from scatterbench_datasets import diffuser
 from scatterbench_speckle_correlation.autocorrelation import Autocorrelation
 from scatterbench_speckle_correlation.method import SpeckleCorrelation
-from scatterbench_speckle_correlation.retrieval import retrieve
+from scatterbench_speckle_correlation.retrieval import Transform, retrieve
 
 shapes = st.tuples(st.integers(7, 30), st.integers(7, 30))
 
@@ -31,13 +31,22 @@ def test_the_autocorrelation_is_the_mean_product_at_each_lag():
     np.testing.assert_allclose(found, expected[11 - 4 : 11 + 4, 14 - 5 : 14 + 5], atol=1e-5)
 
 
+def test_the_matrices_give_the_fft_of_the_padded_image_and_its_inverse():
+    torch.manual_seed(0)
+    images, transform = torch.rand(3, 5, 7), Transform(5, 7, torch.device("cpu"))
+    expected = torch.view_as_real(torch.fft.rfft2(images, (10, 14))).permute(3, 1, 0, 2)
+    spectra = transform(images.transpose(0, 1).contiguous())
+    assert torch.allclose(spectra, expected, atol=1e-5)
+    assert torch.allclose(transform.inverse(spectra), images.transpose(0, 1), atol=1e-5)
+
+
 def test_exact_magnitudes_give_the_object_back():
     generator = torch.Generator().manual_seed(0)
-    support = torch.zeros(16, 16)
+    support = torch.zeros(8, 8)
     support[:6, :6] = 1
-    scene = torch.rand(1, 1, 16, 16, generator=generator) ** 3 * support
-    starts = torch.rand(1, 64, 16, 16, generator=generator)
-    found = retrieve(torch.fft.rfft2(scene).abs(), support, starts, iterations=100)
+    scene = torch.rand(1, 1, 8, 8, generator=generator) ** 3 * support
+    starts = torch.rand(1, 64, 8, 8, generator=generator)
+    found = retrieve(torch.fft.rfft2(scene, (16, 16)).abs(), support, starts, iterations=100)
     assert pcc_aligned(found[0, 0].numpy(), scene[0, 0].numpy()) > 0.999
 
 

@@ -15,7 +15,7 @@ from scatterbench.files import derive_seed
 from scatterbench.plugin.options import Preset
 from scatterbench.protocol.timing import THROUGHPUT_BATCH
 from scatterbench.runs.inference.cpu_runtime import RuntimeForward, check_agreement
-from scatterbench.runs.inference.probing import probe
+from scatterbench.runs.inference.probing import cost_of, is_recordable
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import TensorFunction, graphed
 from scatterbench.training.method import BaseMethod, RandomMethod, StreamMethod
@@ -32,7 +32,10 @@ def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
 
 
 class Predictor:
-    """`example` is one real frame, 1×1×H×W. A short run turns `compiled` off."""
+    """`example` is one real frame, 1×1×H×W. A short run turns `compiled` off.
+
+    With `costed`, the work of one call is counted, before acceleration hides it.
+    """
 
     def __init__(
         self,
@@ -41,13 +44,15 @@ class Predictor:
         acceleration: Acceleration,
         seed: int,
         compiled: bool = True,
+        costed: bool = False,
     ) -> None:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
         self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
         # Unlike each other, so that a value frozen into a recording shows.
         self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
-        self.cost, self._recordable = probe(method, self._on_device(example, None))
+        self.cost = cost_of(method, self._on_device(example, None)) if costed else None
+        self._recordable = is_recordable(method, self._on_device(example, None))
         self._runners: dict[int, TensorFunction] = {}
         if acceleration.enabled and method.networks():
             acceleration.timed_as_compilation(lambda: self._accelerate(compiled))

@@ -51,8 +51,15 @@ class Cost:
     inference_parameters: int
 
 
-def probe(method: BaseMethod, inputs: Sequence[Tensor]) -> tuple[Cost, bool]:
-    """The cost of one call, and whether the call is the same work for every input."""
+def is_recordable(method: BaseMethod, inputs: Sequence[Tensor]) -> bool:
+    """Whether a call is the same work for every input."""
+    with torch.no_grad(), CallWatch() as watch:
+        method(*inputs)
+    return not watch.reads_values
+
+
+def cost_of(method: BaseMethod, inputs: Sequence[Tensor]) -> Cost:
+    """The first count takes over a second, in which torch imports its compiler."""
     calls: list[nn.Module] = []
     with ExitStack() as stack, torch.no_grad():
         for network in method.networks():
@@ -63,4 +70,4 @@ def probe(method: BaseMethod, inputs: Sequence[Tensor]) -> tuple[Cost, bool]:
     scripted = (module for module in method.modules() if isinstance(module, torch.jit.ScriptModule))
     watch.used.update(id(parameter) for module in scripted for parameter in module.parameters())
     used = sum(p.numel() for p in method.parameters() if id(p) in watch.used)
-    return Cost(counter.get_total_flops(), len(calls), used), not watch.reads_values
+    return Cost(counter.get_total_flops(), len(calls), used)

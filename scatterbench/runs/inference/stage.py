@@ -32,7 +32,8 @@ def predict(bench: Workbench, weights: Entry) -> keys.Outputs:
         method = bench.new_method()
         method.load_state_dict(load_tensors(weights.path / WEIGHTS_FILE)[0])
         compiled = worth_compiling(job.settings.preset, bench.acceleration)
-        return Predictor(method, to_tensor(frames[:1]), bench.acceleration, job.seed, compiled)
+        example = to_tensor(frames[:1])
+        return Predictor(method, example, bench.acceleration, job.seed, compiled, costed=True)
 
     def time_alone(folder: Path) -> Facts:
         device = digest([os.uname().nodename, job.device.name])

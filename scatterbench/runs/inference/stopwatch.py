@@ -41,6 +41,7 @@ def warmed_up(
 
 
 def measure(predictor: Predictor, frames: Frames, seconds: float) -> Timing:
+    assert predictor.cost
     single = warmed_up(predictor, frames, 1, seconds)
     with timing.watching_load() as latency_load:
         latencies = timing.sample_calls(single, seconds)
