@@ -14,7 +14,7 @@ from scatterbench_glimpse.imagined import Imagination
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.moves import moved
 from scatterbench_glimpse.path import CHUNK, Objective, Path
-from scatterbench_glimpse.readings import Spectrum, Views
+from scatterbench_glimpse.readings import Spectrum, Views, stationarity
 
 IMAGE_SIDE = 32
 # Shares of the training frames that come as if through another medium, and through a drifted one.
@@ -23,6 +23,8 @@ FOREIGN_SHARE, DRIFTED_SHARE = 0.15, 0.35
 GRAIN = 0.5
 # This root of the power has nearly the same noise all over the spectrum.
 ROOT = 4
+# Training frames give about 0.03 behind a fibre, and over 0.5 behind a diffuser.
+LEAST_STATIONARITY, STATIONARITY_FRAMES = 0.15, 256
 TRUST_OFFSETS = [half / 2 for half in range(-4, 13)]
 
 
@@ -66,6 +68,10 @@ class DensePath(Path):
         spectra = _shape_and_level(torch.cat([*map(self.spectrum, sample.speckle.split(CHUNK))]))
         self.standard_pixels.calibrate(self.views(sample.speckle).flatten(1))
         self.standard_spectra.calibrate(spectra)
+        spread_out = sample.speckle[:: math.ceil(len(targets) / STATIONARITY_FRAMES)]
+        if stationarity(spread_out) < LEAST_STATIONARITY:
+            # Left blind, that expert learns what objects look like, which no drift can spoil.
+            self.standard_spectra.gain.zero_()
         self.network.start_from(targets.mean(0).flatten())
         return partial(self._loss, Imagination(targets, self.standard_spectra(spectra)))
 

@@ -33,6 +33,20 @@ class Views(nn.Module):
         return over_mean(speckle.relu()).sqrt()
 
 
+def stationarity(speckle: Tensor) -> float:
+    """How well the spectra of a frame's two halves correlate, from frame to frame.
+
+    Behind a thin diffuser, every part of the frame has the object's spectrum. Behind a fibre each
+    part has its own, which lasts only as long as the fibre is still.
+    """
+    upright = speckle if speckle.shape[-2] >= speckle.shape[-1] else speckle.mT
+    rows = max(upright.shape[-2] // 2, 1)
+    spectrum = Spectrum((rows, upright.shape[-1])).to(speckle.device)
+    halves = map(spectrum, (upright[..., :rows, :], upright[..., -rows:, :]))
+    top, bottom = ((half - half.mean(0)).flatten() for half in halves)
+    return float(functional.cosine_similarity(top, bottom, dim=0))
+
+
 class Spectrum(nn.Module):
     """The log of the smoothed power spectrum, which a thin diffuser changes only in its grain."""
 

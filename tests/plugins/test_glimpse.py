@@ -11,12 +11,13 @@ from skimage.metrics import peak_signal_noise_ratio
 import scatterbench as sb
 from scatterbench.errors import Stopped
 from scatterbench.training.pacing import Monitor
+from scatterbench_glimpse.dense_path import LEAST_STATIONARITY
 from scatterbench_glimpse.imagined import Imagination
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.memory import Memory, state_shape
 from scatterbench_glimpse.moves import moved
 from scatterbench_glimpse.muon import DECAY, MOMENTUM, Muon
-from scatterbench_glimpse.readings import Spectrum, Views
+from scatterbench_glimpse.readings import Spectrum, Views, stationarity
 from scatterbench_glimpse.tracking import Tracker
 from support import build, fit
 
@@ -185,6 +186,35 @@ def test_the_spectrum_peaks_at_a_gratings_frequency_whatever_the_exposure():
     spectrum = Spectrum((64, 64))
     assert divmod(int(spectrum(grating).argmax()), 16) == (21 // 4, 42 // 4)
     assert torch.allclose(spectrum(grating / 7), spectrum(grating), atol=0.01)
+
+
+def test_a_thin_diffusers_frames_are_stationary_and_a_fibres_are_not():
+    diffused, guided = (
+        images(sb.as_float(sb.load_dataset(name, "train", preset="smoke").speckle))
+        for name in ("diffuser", "fiber")
+    )
+    assert abs(stationarity(guided)) < LEAST_STATIONARITY < stationarity(diffused)
+    assert stationarity(diffused[..., :40, :]) > LEAST_STATIONARITY
+
+
+def test_through_a_strange_fibre_it_falls_back_to_about_the_mean_image():
+    def through(seed, targets):
+        real, imaginary = np.random.default_rng(seed).normal(size=(2, SIDE**2, SIDE**2))
+        field = (targets.reshape(len(targets), -1) - 0.3) @ (real + 1j * imaginary)
+        return (abs(field) ** 2 / 200).reshape(targets.shape).astype("f")
+
+    torch.manual_seed(0)
+    options = {"train_steps": 250, "hidden": 48, "learning_rate": 1e-2, "batch_size": 16}
+    method, train, new = (
+        build("glimpse", "smoke", SMALL, path="dense", **options),
+        blobs(3000, 1),
+        blobs(200, 2),
+    )
+    fit(method, sb.Pairs(through(0, train), train), "run")
+    with torch.no_grad():
+        known, strange = (error(method(images(through(seed, new))), new) for seed in (0, 1))
+    assert known < 0.8 * new.var()
+    assert strange < 1.15 * new.var()
 
 
 def test_a_large_frame_gives_its_middle_and_a_small_copy():
