@@ -34,7 +34,7 @@ baseline: $(VENV)/.installed
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,iqr,rounds
 
-# The reference rows take two hours on an idle machine. Run it again to continue.
+# The reference rows take over two hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed
 	$(QUICK) --method all --suite all
 	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2

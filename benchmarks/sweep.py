@@ -1,4 +1,4 @@
-"""Every command, through the command line and through Python, on a small and a large input."""
+"""The commands, through the command line and through Python, on a small and a large input."""
 
 import subprocess
 import time
