@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import scatterbench as sb
+from scatterbench_frames.reduction import TINY
 
 # Candidate widths of the two Gaussian blurs, as shares of the target's side.
 DENOISING_WIDTHS = (1 / 256, 1 / 128, 1 / 64, 3 / 128, 1 / 32, 3 / 64)
@@ -19,7 +20,6 @@ VEIL_SHARES = (0.8, 1.0, 1.1, 1.2, 1.3, 1.5)
 AIRLIGHTS = (1.0, 1.25, 1.5, 2.0, 4.0, torch.inf)
 LEAST_TRANSMISSION = 0.1
 TUNING_PIXELS = 2**20
-TINY = 1e-12
 
 
 class Blur(nn.Module):

@@ -4,17 +4,12 @@ import torch
 from torch import Tensor, nn
 
 import scatterbench as sb
-
-TINY = 1e-12
+from scatterbench_frames.reduction import TINY
 
 
 def lags(count: int) -> Tensor:
     """0, 1, …, −2, −1: the offsets that the samples of a periodic axis stand for."""
     return (torch.arange(count) + count // 2) % count - count // 2
-
-
-def power(spectrum: Tensor) -> Tensor:
-    return torch.view_as_real(spectrum).square().sum(-1)
 
 
 class Autocorrelation(nn.Module):

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import scatterbench as sb
-from scatterbench_speckle_correlation.autocorrelation import TINY, Autocorrelation, lags
-from scatterbench_speckle_correlation.retrieval import retrieve
+from scatterbench_frames.reduction import TINY, at_most
+from scatterbench_speckle_correlation.autocorrelation import Autocorrelation, lags
+from scatterbench_speckle_correlation.retrieval import Transform, retrieve
 
 # Candidates, as shares of the target's side: the object's extent and the longest lag kept.
 EXTENTS = (0.55, 0.7, 0.85, 1.0)
@@ -25,10 +26,11 @@ class SpeckleCorrelation(sb.RandomMethod):
     def __init__(self, geometry: sb.Geometry, restarts: int, iterations: int, side: int) -> None:
         super().__init__(geometry)
         self.iterations = iterations
-        self.size = (min(geometry.target[0], side), min(geometry.target[1], side))
+        self.size = at_most(geometry.target, side)
         grid = (2 * self.size[0], 2 * self.size[1])
         self.noise_shape = (restarts, *grid)
         self.autocorrelation = Autocorrelation(geometry, self.size)
+        self.transform = Transform(*self.size)
         self.support = nn.Buffer(torch.ones(grid))
         self.window = nn.Buffer(torch.ones(grid))
         self.brightness = nn.Buffer(torch.tensor(1.0))
@@ -38,7 +40,8 @@ class SpeckleCorrelation(sb.RandomMethod):
         # Wiener–Khinchin: its transform is the object's power spectrum.
         magnitude = torch.fft.rfft2(autocorrelation).real.clamp(min=0).sqrt()
         support, starts = (x[..., : self.size[0], : self.size[1]] for x in (self.support, noise))
-        image = _centred(retrieve(magnitude, support, START_LEVEL * starts.abs(), self.iterations))
+        starts = START_LEVEL * starts.abs()
+        image = _centred(retrieve(self.transform, magnitude, support, starts, self.iterations))
         if self.size != self.geometry.target:
             image = functional.interpolate(image, self.geometry.target, mode="bilinear")
         level = image.mean((-2, -1), keepdim=True).clamp(min=TINY)
