@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 SMOKE := --method all --suite generalization --preset smoke --device cpu
 QUICK := $(BIN)/scatterbench run --preset quick --device cpu --results leaderboards/submitted
 MIST := --suite fidelity --suite generalization --suite temporal
+# Not `all`, which would put the suites of your own imports among the files to publish.
+BUILT_IN := $(MIST) --suite diffuser --suite fiber
 
 .PHONY: demo test lint gate baseline benchmarks rows boards fresh-boards reference
 
@@ -36,7 +38,7 @@ benchmarks: $(VENV)/.installed-dev
 
 # The reference rows take over two hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed
-	$(QUICK) --method all --suite all
+	$(QUICK) --method all $(BUILT_IN)
 	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2
 	$(QUICK) --method 'dynaflownet[steps=1|2|5]' --suite generalization --seed 0 --seed 1 --seed 2
 	$(QUICK) --method 'ridge[features=spectrum]' --suite diffuser
