@@ -252,3 +252,11 @@ def test_memory_does_not_grow_with_the_frames(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < frames.nbytes / 2
+
+
+def test_large_frames_come_with_a_word_on_their_cost():
+    np.savez("d.npz", x=noise(3, (128, 192)), y=noise(3, (192, 32), seed=1))
+    whole = import_dataset("whole", "d.npz:x", "d.npz:y")
+    small = import_dataset("small", "d.npz:x", "d.npz:y", speckle_crop=128, target_size=32)
+    assert any("9 times the work" in note for note in whole.notes)
+    assert not any("times the work" in note for note in small.notes)

@@ -1,12 +1,13 @@
 """Imports a lab's files as a dataset, which is then a suite for every method."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range
+from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
 from scatterbench.data.importing import scaling
 from scatterbench.data.importing.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import BothSides, Pair, Progress, Side, load_pairs
@@ -22,6 +23,9 @@ from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Labels, finish_sp
 from scatterbench.data.viewing import draw_splits
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
+
+# The presets are sized for frames of this side. Up to a few times the work needs no remark.
+USUAL_SIDE, NOTABLE_WORK = 64, 4
 
 
 def import_dataset(
@@ -101,6 +105,7 @@ def import_dataset(
         )
         notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
         notes += scaling.describe_clipping(targets, recipes[1])
+        notes += _describe_work(recipes[0].shape, recipes[1].shape)
         facts = {}
         for split, members in splits.items():
             (place := folder / split).mkdir()
@@ -167,3 +172,13 @@ def _describe_pairs(pairs: Sequence[Pair], objects: Mapping[str, str]) -> str:
     if conditions := dict.fromkeys(p.condition for p in pairs if p.condition is not None):
         found += f", under the conditions {some(conditions, 10)}"
     return f"{found}."
+
+
+def _describe_work(speckle: Shape, target: Shape) -> list[str]:
+    """Networks work at the larger of the two sizes."""
+    times = math.prod(map(max, speckle, target)) / USUAL_SIDE**2
+    note = (
+        f"Networks do {times:,.0f} times the work on these frames as on {USUAL_SIDE}×{USUAL_SIDE}, "
+        "where a quick run takes minutes. --speckle-crop and --target-size make them smaller."
+    )
+    return [note] if times > NOTABLE_WORK else []
