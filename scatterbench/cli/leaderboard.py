@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from scatterbench.cli.output import say
+
 FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
-SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json"}
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", ".html": "html"}
 
 
 @click.command("leaderboard")
@@ -51,11 +53,11 @@ def command(
     from scatterbench.report.writers.terminal import TerminalTable
 
     sources = [*results, *filter(None, [folder])] or [Path("results")]
-    format_ = format_ or SUFFIXES.get(out.suffix if out else "", "table")
+    format_ = format_ or SUFFIXES.get(out.suffix.lower() if out else "", "table")
     usual = [kind for kind in KINDS if (format_, kind) != ("table", "statistics")]
     boards = leaderboard(sources, suites=suites, tables=tables or usual)
     if out or format_ == "html":
-        click.echo(f"Wrote {boards.save(out or 'site', format_)}", err=True)
+        say(f"Wrote {boards.save(out or 'site', format_)}", err=True)
     elif format_ == "table":
         Console().print(*map(TerminalTable, boards.tables()))
     else:

@@ -260,3 +260,12 @@ def test_the_command_can_write_into_the_results_and_build_again(tmp_path):
         ["--out", "results"],
     ):
         assert CliRunner().invoke(main, ["leaderboard", *arguments]).exit_code == 2
+
+
+def test_the_files_suffix_chooses_the_format_in_any_case(tmp_path):
+    made_up.save(tmp_path / "results", [made_up.result()])
+    assert CliRunner().invoke(main, ["leaderboard", "--out", "BOARD.CSV"]).exit_code == 0
+    assert (tmp_path / "BOARD.CSV").read_text().startswith("suite,preset,")
+    refused = CliRunner().invoke(main, ["leaderboard", "--out", "board.html"])
+    assert "folder of pages" in refused.stderr
+    assert not (tmp_path / "board.html").exists()

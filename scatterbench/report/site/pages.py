@@ -37,7 +37,7 @@ class Page:
 
 def write_site(folder: Path, boards: Sequence[tuple[Board, Sequence[Table]]]) -> Path:
     """Returns the index. Pages of boards that no longer exist are removed."""
-    if folder.is_file() or (folder.suffix == ".html" and not folder.is_dir()):
+    if folder.is_file() or (folder.suffix.lower() == ".html" and not folder.is_dir()):
         raise InputError(f"The site is a folder of pages, so {folder} cannot hold it.")
     pages = [Page(*board) for board in boards]
     templates = Environment(
