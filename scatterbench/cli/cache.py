@@ -2,8 +2,7 @@
 
 import click
 
-from scatterbench.cli.output import print_columns
-from scatterbench.text import printable
+from scatterbench.cli.output import print_columns, say
 
 # The other kinds are small and many, so they are only counted.
 ITEMISED = ("data", "weights")
@@ -30,7 +29,7 @@ def show(kinds: tuple[str, ...]) -> None:
         if not kinds and kind not in ITEMISED:
             rows = [(f"{len(rows)} entries", sum(size for _, size in rows))]
         print_columns(kind, [(f"{size / 1e6:8.1f} MB", label) for label, size in rows])
-    click.echo(printable(f"{sum(item.bytes for item in items) / 1e6:.1f} MB in {cache_root()}"))
+    say(f"{sum(item.bytes for item in items) / 1e6:.1f} MB in {cache_root()}")
 
 
 @command.command()
@@ -40,4 +39,4 @@ def clear(kinds: tuple[str, ...]) -> None:
     from scatterbench.runs.housekeeping import clear_cache
 
     removed = clear_cache(kinds)
-    click.echo(f"Removed {len(removed)} entries, {sum(i.bytes for i in removed) / 1e6:.1f} MB.")
+    say(f"Removed {len(removed)} entries, {sum(i.bytes for i in removed) / 1e6:.1f} MB.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from scatterbench.text import printable
+from scatterbench.cli.output import say
 
 
 @click.command("export")
@@ -18,6 +18,6 @@ def command(result: Path, out: Path, replace: bool) -> None:
     from scatterbench.runs.exporting import export
 
     difference = export(result, out, replace=replace)
-    click.echo(printable(f"Wrote {out}"))
+    say(f"Wrote {out}")
     if out.suffix.lower() == ".onnx":
-        click.echo(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")
+        say(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")

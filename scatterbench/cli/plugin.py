@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from scatterbench.text import printable
+from scatterbench.cli.output import say
 
 
 @click.group("plugin")
@@ -21,8 +21,10 @@ def new(name: str, directory: str) -> None:
 
     project = new_plugin(name, directory)
     place = shlex.quote(str(project if project.is_absolute() else f"./{project}"))
-    click.echo(printable(f"Made {project}. Next:\n  pip install -e {place}"))
-    click.echo(f"  scatterbench plugin check {name}\n  scatterbench run --method {name}")
+    say(f"Made {project}. Next:")
+    say(f"  pip install -e {place}")
+    say(f"  scatterbench plugin check {name}")
+    say(f"  scatterbench run --method {name}")
 
 
 @command.command()
@@ -35,5 +37,5 @@ def check(context: click.Context, method: str) -> None:
     checks = check_method(method)
     for one in checks:
         outcome, cause = ("FAIL", f": {one.problem}") if one.problem else ("ok  ", "")
-        click.echo(printable(f"{outcome} {one.method}: {one.name}{cause}"))
+        say(f"{outcome} {one.method}: {one.name}{cause}")
     context.exit(1 if any(one.problem for one in checks) else 0)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scatterbench.cli import flags
+from scatterbench.cli.output import say
 from scatterbench.files import nearby
-from scatterbench.text import printable
 
 if TYPE_CHECKING:
     from scatterbench.runs.benchmark import Runs
@@ -56,11 +56,9 @@ def command(
         _print(runs)
     for one in (*runs, *runs.controls):
         if one.result and one.result.error:
-            click.echo(
-                printable(f"{one.method} failed on {one.suite}: {one.result.error}"), err=True
-            )
+            say(f"{one.method} failed on {one.suite}: {one.result.error}", err=True)
     if any(one.status == "stopped" for one in (*runs, *runs.controls)):
-        click.echo(how_to_continue(options["force"]), err=True)
+        say(how_to_continue(options["force"]), err=True)
     context.exit(runs.exit_code)
 
 
@@ -75,4 +73,4 @@ def _print(runs: "Runs") -> None:
     for one in runs:
         for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
             if path:
-                click.echo(printable(f"{kind} {nearby(path)}"))
+                say(f"{kind} {nearby(path)}")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from scatterbench.cli import flags
-from scatterbench.text import printable
+from scatterbench.cli.output import say
 
 REACHED = {
     "summaries": "its summaries follow from its scores; its protocol was not checked",
@@ -49,5 +49,6 @@ def command(context: click.Context, /, results: tuple[Path, ...], **options: Any
         lines = [f"{file}: " + (f"ok, {REACHED[verdict.level]}" if verdict.passed else "REJECTED")]
         lines += [f"  {problem}" for problem in verdict.problems[:MOST_PROBLEMS]]
         lines += [f"  {name} moved by {shift:+.6f}" for name, shift in verdict.shifts.items()]
-        click.echo(printable("\n".join(lines)))
+        for line in lines:
+            say(line)
     context.exit(0 if passed else 1)

@@ -1,7 +1,7 @@
 """The gate's checks of speed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,17 +14,15 @@ from scatterbench.report.significance import slowdown_test
 SECOND_LOOK = 3
 
 
+@dataclass
 class Timer:
     """Compares latencies. Suites that share weights share one measurement in turns."""
 
-    def __init__(self, threshold: float, in_turns: bool, trusts: bool, rounds: int) -> None:
-        self.threshold, self.in_turns, self.trusts, self.rounds = (
-            threshold,
-            in_turns,
-            trusts,
-            rounds,
-        )
-        self._measured: set[str] = set()
+    threshold: float
+    in_turns: bool
+    trusts: bool
+    rounds: int
+    _measured: set[str] = field(default_factory=set)
 
     def findings(self, old: Row, new: Row) -> Iterator[Check | Trial]:
         if old.method.role != "method":
