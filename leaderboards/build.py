@@ -9,14 +9,16 @@ import click
 import scatterbench as sb
 
 HEADLINE_ROWS = ("glimpse", "dynaflownet", "pix2pix", "bbdm", "cyclegan", "ridge", "mean-image")
-# The heading, suite, set, figure and decimals of each column.
+# Submitted timings from other machines must not pass for this one's.
+HEADLINE_MACHINE = "AMD EPYC (25/1), 2 threads"
+# The heading, suite, set or machine, figure and decimals of each column.
 HEADLINE_COLUMNS = (
     ("Mist, digits (dB)", "generalization", "digits", "psnr", 2),
     ("Mist, shapes (dB)", "generalization", "shapes", "psnr", 2),
     ("Known diffuser (PCC)", "diffuser", "seen", "pcc", 3),
     ("New diffuser (PCC)", "diffuser", "unseen", "pcc", 3),
     ("Fibre (PCC)", "fiber", "rho-1.0", "pcc", 3),
-    ("Latency on mist (ms)", "generalization", "", "latency_ms", 2),
+    ("Latency on mist (ms)", "generalization", HEADLINE_MACHINE, "latency_ms", 2),
 )
 HEADLINE = re.compile(r"(?<=<!-- make boards -->\n).*(?=<!-- end -->)", re.DOTALL)
 
@@ -26,8 +28,8 @@ def headline(boards: sb.Leaderboard) -> str:
 
     def cell(method: str, suite: str, subject: str, figure: str, decimals: int) -> str:
         found = figures[figures.method.eq(method) & figures.suite.eq(suite)]
-        found = found[found.figure.eq(figure) & (found.subject.eq(subject) | (not subject))]
-        return f"{found.value.iloc[0]:.{decimals}f}" if len(found) else "not run"
+        found = found[found.figure.eq(figure) & found.subject.eq(subject)]
+        return f"{found.value.item():.{decimals}f}" if len(found) else "not run"
 
     lines = [
         ["Method", *(column[0] for column in HEADLINE_COLUMNS)],
