@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 COMMAND = [str(Path(sys.executable).with_name("scatterbench"))]
+MAIN_JOB = ("run", "--method", "dynaflownet", "--suite", "generalization", "--device", "cpu")
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """The commands, through the command line and through Python, on a small and a large input."""
 
-import subprocess
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from commands import COMMAND, scratch
 from PIL import Image
+from stopwatch import seconds, shell_seconds
 
 import scatterbench as sb
 
@@ -63,18 +62,11 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     yield "cache list", sb.list_cache
 
 
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 if __name__ == "__main__":
     for name, size in SIZES.items():
         print("{}: {:,} pairs of {}×{}. Seconds by command line, and by Python".format(name, *size))
         with scratch():
             write_frames(*size)
             for line, call in jobs():
-                words = [*COMMAND, *line.split()]
-                shell = seconds(partial(subprocess.run, words, check=True, capture_output=True))
+                shell = shell_seconds([*COMMAND, *line.split()])
                 print(f"{shell:7.2f} {seconds(call):7.2f}  {line}", flush=True)
