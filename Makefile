@@ -36,7 +36,7 @@ baseline: $(VENV)/.installed
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,iqr,rounds
 
-# The reference rows take over two hours on an idle machine. Run it again to continue.
+# The reference rows take about two and a half hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed
 	$(QUICK) --method all $(BUILT_IN)
 	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2
