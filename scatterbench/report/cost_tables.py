@@ -16,7 +16,7 @@ from scatterbench.report.table import (
     with_best,
 )
 
-# On a virtual machine that looks idle, the same call takes up to 1.7 times as long a minute later.
+# On a virtual machine that looks idle, the same call takes up to 1.8 times as long minutes later.
 CLEARLY_FASTER = 2
 BUSY = "Timed while the machine was busy, so it may be too slow and is not ranked."
 
