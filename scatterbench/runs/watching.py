@@ -14,6 +14,7 @@ from scatterbench.plugin.source import HARNESS, Source, is_installed
 JOURNAL = ".watched.json"
 # From another working folder, the same code may open other files.
 WORKING_FOLDER = "<working folder>"
+BOOKKEEPING = ("__pycache__", ".egg-info", ".dist-info")
 
 
 def unchanged(watched: Mapping[str, str], root: Path) -> bool:
@@ -85,9 +86,7 @@ class Watcher:
             file = Path(name).absolute()
             if flags & (os.O_WRONLY | os.O_RDWR):
                 self._known_files.add(file)  # The method's own output, such as a log.
-            elif not Path(name).name.startswith("<") and any(
-                _plainly_under(file, folder) for folder in self._folders
-            ):
+            elif _names_a_file(name) and any(_plainly_under(file, f) for f in self._folders):
                 candidates.append(file)
         if len(sys.modules) != len(self._known_modules):
             modules = [sys.modules[name] for name in sys.modules.keys() - self._known_modules]
@@ -101,12 +100,17 @@ class Watcher:
                 yield file
 
 
+def _names_a_file(name: str) -> bool:
+    """Python also tries to open `<string>`, and what editable installs put on the import path."""
+    return not Path(name).name.startswith("<") and (name not in sys.path or Path(name).is_file())
+
+
 def _plainly_under(file: Path, folder: Path) -> bool:
     if not file.is_relative_to(folder) or _generated(str(file)):
         return False
     parts = file.relative_to(folder).parts
     hidden = any(part.startswith(".") and part != ".." for part in parts)
-    return not hidden and not any(part.endswith(("__pycache__", ".egg-info")) for part in parts)
+    return not hidden and not any(part.endswith(BOOKKEEPING) for part in parts)
 
 
 def _generated(place: str) -> bool:

@@ -96,6 +96,19 @@ def test_another_working_folder_has_its_own_files(tmp_path, monkeypatch):
         assert psnr(run_toy("../shift.py:Shift")[0]) == expected
 
 
+def test_a_method_that_reads_no_file_is_cached_for_every_working_folder(tmp_path, monkeypatch):
+    # An editable install puts such a name on the path, and looking up a package tries to open it.
+    lookup = "import sys, importlib.metadata as m; sys.path.append('a.hook'); [*m.distributions()]"
+    write("shift.py", SHIFT.format(f"OFFSET = 0.09; {lookup}"))
+    entries = []
+    for folder in (tmp_path / "here", tmp_path / "there"):
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        assert psnr(run_toy("../shift.py:Shift")[0]) == 40
+        entries.append(made("weights", "reconstructions", "timings"))
+    assert entries[0] == entries[1]
+
+
 def test_a_file_that_an_option_names_counts_and_its_folder_stays_private(tmp_path_factory):
     code = """
         import scatterbench as sb
