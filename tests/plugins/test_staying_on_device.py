@@ -10,7 +10,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import scatterbench as sb
-from scatterbench.data.catalog import load_registry
 from scatterbench.training.samples import Clips
 from support import build
 
@@ -21,7 +20,7 @@ TRANSFERS = (aten._to_copy.default, aten.copy_.default, aten._local_scalar_dense
 
 # Ridge fits in float64, which it does on the host on any device but CUDA.
 CASES = [
-    *((spec.name, {}) for spec in load_registry().methods if spec.name != "ridge"),
+    *((spec.name, {}) for spec in sb.list_specs("methods") if spec.name != "ridge"),
     *((name, {"path": "dense"}) for name in ("glimpse", "glimpse-stream")),
 ]
 
