@@ -30,6 +30,7 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", "test"),
             target=f"{__name__}.mist_datasets:digits",
             options=DIGIT_SIZES,
+            self_contained=True,
         ),
         sb.DatasetSpec(
             name="mist-shapes",
@@ -38,6 +39,7 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("test",),
             target=f"{__name__}.mist_datasets:shapes",
             options={"each": _size(100, 4, "Instances of each shape")},
+            self_contained=True,
         ),
         sb.DatasetSpec(
             name="mist-sequences",
@@ -54,6 +56,7 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
                 "moving": _size(30, 4, "Test sequences of a moving digit"),
                 "frames": _size(50, 5, "Frames in a test sequence"),
             },
+            self_contained=True,
         ),
         sb.DatasetSpec(
             name="diffuser",
@@ -63,6 +66,7 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", "test", "unseen"),
             target=f"{__name__}.diffuser:build",
             options=DIGIT_SIZES,
+            self_contained=True,
         ),
         sb.DatasetSpec(
             name="fiber",
@@ -72,6 +76,7 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", *FIBER_DRIFTS),
             target=f"{__name__}.fiber:build",
             options=DIGIT_SIZES,
+            self_contained=True,
         ),
     ]
 

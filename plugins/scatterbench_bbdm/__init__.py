@@ -43,5 +43,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             citation="Li, Xue, Liu and Lai (2023), BBDM: Image-to-Image Translation with "
             "Brownian Bridge Diffusion Models",
             options=OPTIONS,
+            self_contained=True,
         )
     ]

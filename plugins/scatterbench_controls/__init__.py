@@ -13,14 +13,20 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             target=f"{MODULE}:Speckle",
             summary="The speckle itself, at the target's size",
             role="reference",
+            self_contained=True,
         ),
         sb.MethodSpec(
-            name="black", target=f"{MODULE}:Black", summary="A black image", role="control"
+            name="black",
+            target=f"{MODULE}:Black",
+            summary="A black image",
+            role="control",
+            self_contained=True,
         ),
         sb.MethodSpec(
             name="mean-image",
             target=f"{MODULE}:MeanImage",
             summary="The mean of the training targets",
             role="control",
+            self_contained=True,
         ),
     ]

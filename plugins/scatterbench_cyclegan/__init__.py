@@ -26,5 +26,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             citation="Zhu, Park, Isola and Efros (2017), Unpaired Image-to-Image Translation "
             "using Cycle-Consistent Adversarial Networks",
             options=OPTIONS,
+            self_contained=True,
         )
     ]

@@ -11,5 +11,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="Smooths the speckle, subtracts the veil and undoes the attenuation",
             citation="Koschmieder's haze model, Beitr. Phys. freien Atmos. 12, 33 (1924)",
             target=f"{__name__}.method:Dehaze",
+            self_contained=True,
         )
     ]

@@ -46,6 +46,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary=summary,
             citation=CITATION,
             options=OPTIONS,
+            self_contained=True,
         )
         for name, (target, summary) in VARIANTS.items()
     ]

@@ -30,6 +30,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="One pass of a small U-Net, or of dense networks where the medium scrambles",
             options=OPTIONS,
             uses=("augmentation",),
+            self_contained=True,
         ),
         sb.MethodSpec(
             name="glimpse-stream",
@@ -37,5 +38,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="Glimpse with a memory of the clear moments, which follows the object",
             options=STREAM_OPTIONS,
             uses=("augmentation", "history", "clips"),
+            self_contained=True,
         ),
     ]

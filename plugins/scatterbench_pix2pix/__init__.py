@@ -29,5 +29,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             citation="Isola, Zhu, Zhou and Efros (2017), Image-to-Image Translation with "
             "Conditional Adversarial Networks",
             options=OPTIONS,
+            self_contained=True,
         )
     ]

@@ -24,5 +24,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
                     minimum=2,
                 ),
             },
+            self_contained=True,
         )
     ]

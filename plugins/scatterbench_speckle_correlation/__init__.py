@@ -20,5 +20,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
                     32, "The most pixels a side that are retrieved", smoke=16, minimum=2
                 ),
             },
+            self_contained=True,
         )
     ]

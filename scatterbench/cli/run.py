@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 @flags.accelerate
 @click.option("--max-minutes", type=float, help="Save and stop after this long, with exit code 75.")
 @click.option("--force", is_flag=True, help="Train, score and time again, even if cached.")
+@click.option(
+    "--reuse", is_flag=True, help="Trust cached work without checking the code's behaviour."
+)
 @click.option("--retime", is_flag=True, help="Time again, even if cached.")
 @click.option("--executor", default="local", show_default=True, help="local or slurm.")
 @click.option("--slurm", multiple=True, metavar="NAME=VALUE", help="An sbatch option. Repeatable.")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -23,7 +23,8 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 class Source:
     """The local files that a target may run, and a digest of each installed library they import.
 
-    `files` are named by their place under an import root; `root` is the target's own.
+    `files` are named by their place under an import root; `root` is the target's own. `digest`
+    ignores comments, docstrings and layout.
     """
 
     root: Path
@@ -61,13 +62,20 @@ def source_of(target: str) -> Source:
         files = _module_files(module, "*") if module else {}
         root = next((path.parents[name.count("/")] for name, path in files.items()), Path.cwd())
     libraries = _follow_imports(files, root if is_file_target(target) else None)
-    hashes = {name: file_digest(path) for name, path in files.items()}
+    hashes = {name: code_digest(path) for name, path in files.items()}
     return Source(root, files, libraries, digest(hashes))
 
 
 def harness_digest(*patterns: str) -> str:
     """A digest of the harness's own files that match the patterns."""
-    return digest([file_digest(f) for pattern in patterns for f in sorted(HARNESS.glob(pattern))])
+    matches = {pattern: sorted(HARNESS.glob(pattern)) for pattern in patterns}
+    for pattern in (pattern for pattern, files in matches.items() if not files):
+        raise LookupError(f"A cache key lists {pattern}, which matches no file of the harness.")
+    return digest([code_digest(file) for files in matches.values() for file in files])
+
+
+def code_digest(file: Path) -> str:
+    return _parse(file.read_bytes())[0] if file.suffix == ".py" else file_digest(file)
 
 
 @contextmanager
@@ -77,10 +85,13 @@ def importing_afresh(files: Iterable[str]) -> Iterator[None]:
 
     def take_out() -> dict[str, ModuleType]:
         ours = [name for name in sys.modules if name.partition(".")[0] in tops]
-        # A compiled extension cannot be loaded twice.
-        plain = [
-            n for n in ours if (getattr(sys.modules[n], "__file__", "") or ".py").endswith(".py")
-        ]
+        # A compiled extension cannot be loaded twice, and its package must go on holding it.
+        compiled = {
+            name.partition(".")[0]
+            for name in ours
+            if not (getattr(sys.modules[name], "__file__", "") or ".py").endswith(".py")
+        }
+        plain = [name for name in ours if name.partition(".")[0] not in compiled]
         return {name: sys.modules.pop(name) for name in plain}
 
     loaded = take_out()
@@ -92,7 +103,11 @@ def importing_afresh(files: Iterable[str]) -> Iterator[None]:
 
 
 def is_installed(path: Path) -> bool:
-    return not LIBRARY_FOLDERS.isdisjoint(path.parts)
+    """Whether an installer put it there: in site-packages, or anywhere with a record of it."""
+    place = path.resolve()
+    if not LIBRARY_FOLDERS.isdisjoint((*path.parts, *place.parts)):
+        return True
+    return any(_recorded(top) for top in (place, *place.parents[:-1]))
 
 
 def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]:
@@ -102,7 +117,7 @@ def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]
     seen |= {name.split("/")[0].removesuffix(".py") for name in files}
     queue = list(files.values())
     while queue:
-        for name in set(_imported_names(queue.pop())) - seen:
+        for name in _imported_names(queue.pop()) - seen:
             seen.add(name)
             module = _find(name, root)
             if module is None or not (places := _places(module)):
@@ -116,18 +131,39 @@ def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]
     return libraries
 
 
-def _imported_names(file: Path) -> Iterator[str]:
-    if file.suffix != ".py":
-        return
+def _imported_names(file: Path) -> frozenset[str]:
+    return _parse(file.read_bytes())[1] if file.suffix == ".py" else frozenset()
+
+
+@lru_cache(maxsize=1024)
+def _parse(code: bytes) -> tuple[str, frozenset[str]]:
+    """A digest of what the code does, and the top-level names that it imports."""
     try:
-        tree = ast.parse(file.read_bytes())
+        tree = ast.parse(code)
     except (SyntaxError, ValueError):
-        return  # Running the method reports this, in its own row.
-    for node in ast.walk(tree):
+        return sha256(code).hexdigest(), frozenset()  # Running it reports this, in its own row.
+    names: set[str] = set()
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            names.update(alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+            names.add(node.module.partition(".")[0])
+    return sha256(ast.dump(tree).encode()).hexdigest(), frozenset(names)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Every statement under `node`. Docstrings are taken out of the tree on the way."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        block = getattr(node, field, [])
+        block[:] = [child for child in block if not _does_nothing(child)]
+        for child in block:
+            yield child
+            yield from _statements(child)
+
+
+def _does_nothing(statement: ast.AST) -> bool:
+    constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return constant or isinstance(statement, ast.Pass)
 
 
 def _find(name: str, root: Path | None) -> ModuleSpec | None:
@@ -160,15 +196,19 @@ def _files_under(package: Path, pattern: str) -> dict[str, Path]:
 
 def _library_digest(name: str, place: Path) -> str:
     """From the hashes that the installer recorded, so a reinstall under one version shows too."""
-    prefix = f"{place.name}{'/' if place.is_dir() else ','}".encode()
-    line = re.compile(rb"\n" + re.escape(prefix) + rb"[^\n]*sha256=[^\n]*")
-    records = (record for record in _records(place.parent) if b"\n" + prefix in record)
-    hashes = b"".join(b"".join(line.findall(record)) for record in records)
+    hashes = _recorded(place.resolve())
     return sha256(hashes).hexdigest()[:24] if hashes else f"{name}@{place.stat().st_mtime_ns}"
 
 
-def _records(site: Path) -> list[bytes]:
-    return _read_records(site, site.stat().st_mtime_ns)
+def _recorded(place: Path) -> bytes:
+    """An installer's lines about a top-level package or module; none for local code."""
+    try:
+        records = _read_records(place.parent, place.parent.stat().st_mtime_ns)
+    except OSError:
+        return b""
+    prefix = f"\n{place.name}{'/' if place.is_dir() else ','}".encode()
+    line = re.compile(re.escape(prefix) + rb"[^\n]*sha256=[^\n]*")
+    return b"".join(b"".join(line.findall(record)) for record in records if prefix in record)
 
 
 @cache

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from scatterbench.errors import InputError
+from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.options import Option
 
 Origin = Literal["simulated", "measured"]
 Role = Literal["method", "control", "reference"]
+USES = ("augmentation", "history", "clips", "medium", "outside training")
 
 
 def check_name(name: str) -> str:
@@ -36,7 +37,19 @@ class Spec:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodSpec(Spec):
+class CodeSpec(Spec):
+    """A spec with code behind it.
+
+    `self_contained` promises that the code reads nothing but its arguments, its own package and
+    files that its options name, and that `version` rises whenever its results move. Cached work
+    is then trusted. Without the promise, the code is run again to check that work.
+    """
+
+    self_contained: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSpec(CodeSpec):
     """A method. `target` is a `Method` subclass, or an `nn.Module` to train on the pairs.
 
     `uses` is shown on boards: "augmentation", "history", "clips" (which also gets the method the
@@ -49,10 +62,17 @@ class MethodSpec(Spec):
     uses: tuple[str, ...] = ()
     role: Role = "method"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.uses, str):
+            raise InputError(f"`uses` of {self.name} must be a tuple, as in ({self.uses!r},).")
+        for use in (use for use in self.uses if use not in USES):
+            raise unknown(f"entry in `uses` of {self.name}:", str(use), USES)
+
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetSpec(Spec):
-    """A dataset. `target(split, seed, **options)` returns one split's `Pairs`, made on first use.
+class DatasetSpec(CodeSpec):
+    """A dataset. `target(split, seed, **options)` returns one split's `Pairs`.
 
     An imported dataset has no target: its splits are read from `folder`.
     """
@@ -92,7 +112,7 @@ class SuiteSpec(Spec):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricSpec(Spec):
+class MetricSpec(CodeSpec):
     """`target(reconstruction, target)` returns a float from two float64 arrays in [0, 1].
 
     They are H×W, or T×H×W for a metric that is `per="sequence"`. Such a metric measures

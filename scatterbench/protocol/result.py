@@ -1,6 +1,7 @@
 """The result file: one method, one suite, one seed. docs/results.md describes each field."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,6 @@ from scatterbench.files import digest, write_text
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.specs import Origin, Role
 
-FORMAT = 1
 # Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
 PROTOCOL_VERSION = 1
 
@@ -62,10 +62,21 @@ class SetScores(Record):
 
 
 class MetricInfo(Record):
+    """`fingerprint` holds what a metric that is not self-contained gave on some fixed images."""
+
     version: str
     higher_is_better: bool
     unit: str
     decimals: int
+    fingerprint: list[float | None] = []
+
+    def is_same_metric(self, other: "MetricInfo") -> bool:
+        """Whether scores by the two may share a column."""
+        declared = {(info.version, info.higher_is_better, info.unit) for info in (self, other)}
+        return len(declared) == 1 and all(
+            a == b if a is None or b is None else math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9)
+            for a, b in zip(self.fingerprint, other.fingerprint, strict=False)
+        )
 
 
 class DataIdentity(Record):
@@ -105,7 +116,11 @@ class Protocol(Record):
 
 
 class MethodInfo(Record):
-    """`label` names the row: the name, with the options that differ from the preset's."""
+    """`label` names the row: the name, with the options that differ from the preset's.
+
+    Runs with one name, version and options are one method if their `behaviour` is equal too. It
+    is empty if the method is `self_contained` and no option names a file, and in format 1.
+    """
 
     name: str
     label: str
@@ -116,6 +131,8 @@ class MethodInfo(Record):
     uses: list[str]
     options: dict[str, Value]
     source_digest: str
+    self_contained: bool = False
+    behaviour: str = ""
 
 
 class Hardware(Record):
@@ -199,9 +216,12 @@ class Verification(Record):
 
 
 class Result(Record):
-    """A failed run has an `error` and no scores."""
+    """A failed run has an `error` and no scores.
 
-    format: Literal[1] = 1
+    `clipped` is the share of each set's reconstructed pixels that lay outside [0, 1].
+    """
+
+    format: Literal[1, 2] = 2
     status: Literal["ok", "failed"]
     error: str | None = None
     created: AwareDatetime
@@ -212,6 +232,7 @@ class Result(Record):
     environment: Environment
     metrics: dict[str, MetricInfo] = {}
     sets: dict[str, SetScores] = {}
+    clipped: dict[str, float] = {}
     drop: Drop | None = None
     training: TrainingRecord | None = None
     timing: Timing | None = None

@@ -15,21 +15,29 @@ def scatterbench_metrics() -> list[MetricSpec]:
             summary="Peak signal-to-noise ratio, peak 1",
             unit="dB",
             decimals=2,
+            self_contained=True,
         ),
         MetricSpec(
-            name="ssim", target=f"{MODULE}:ssim", summary="Structural similarity, 7×7 window"
+            name="ssim",
+            target=f"{MODULE}:ssim",
+            summary="Structural similarity, 7×7 window",
+            self_contained=True,
         ),
-        MetricSpec(name="pcc", target=f"{MODULE}:pcc", summary="Pearson correlation"),
+        MetricSpec(
+            name="pcc", target=f"{MODULE}:pcc", summary="Pearson correlation", self_contained=True
+        ),
         MetricSpec(
             name="ssim-gaussian",
             target=f"{MODULE}:ssim_gaussian",
             summary="Structural similarity, 11×11 Gaussian window",
+            self_contained=True,
         ),
         MetricSpec(
             name="pcc-aligned",
             target=f"{MODULE}:pcc_aligned",
             summary="Best Pearson correlation over shifts and a half turn",
             everywhere=False,
+            self_contained=True,
         ),
         MetricSpec(
             name="flicker",
@@ -37,5 +45,6 @@ def scatterbench_metrics() -> list[MetricSpec]:
             summary="Frame-to-frame change of the error",
             per="sequence",
             higher_is_better=False,
+            self_contained=True,
         ),
     ]

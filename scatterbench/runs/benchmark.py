@@ -49,6 +49,7 @@ def run(
     accelerate: bool = True,
     max_minutes: float | None = None,
     force: bool = False,
+    reuse: bool = False,
     retime: bool = False,
     executor: str = "local",
     slurm: Mapping[str, str] | None = None,
@@ -92,7 +93,7 @@ def run(
         chosen_preset,
         index(data_seed),
         Monitor(note=monitor("").note),
-        force,
+        reuse and not force,
     )
     settings.results.mkdir(parents=True, exist_ok=True)
     if announce or progress:

@@ -2,12 +2,11 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from scatterbench.cache import Facts, cache_root
+from scatterbench.cache import Facts, cache_root, obtain
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import digest, disguised, file_digest, nearby
 from scatterbench.plugin.options import Option, Preset
@@ -16,7 +15,6 @@ from scatterbench.plugin.selector import Selector, spell_changes
 from scatterbench.plugin.source import Source, harness_digest, is_file_target
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.runs.job import Choice
-from scatterbench.runs.keys import Slot
 from scatterbench.runs.processes import in_worker
 from scatterbench.training.pacing import Monitor
 
@@ -27,12 +25,12 @@ def choose_methods(
     preset: Preset,
     find_source: Callable[[str], Source],
     monitor: Monitor,
-    force: bool = False,
+    reuse: bool = False,
 ) -> list[Choice]:
     """One choice for each point of each selector's grid, without repeats."""
     choices: dict[str, Choice] = {}
     for text in selectors:
-        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor, force):
+        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor, reuse):
             first = choices.setdefault(choice.label, choice)
             if first.spec.target != choice.spec.target:
                 raise InputError(
@@ -48,7 +46,7 @@ def _expand(
     preset: Preset,
     find_source: Callable[[str], Source],
     monitor: Monitor,
-    force: bool = False,
+    reuse: bool = False,
 ) -> Iterator[Choice]:
     if selector.name.endswith(".py"):
         raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
@@ -60,7 +58,7 @@ def _expand(
     bare, shown = _file_spec(selector.name)
     source = find_source(bare.target)
     try:
-        spec = _read_spec(bare, source, monitor, force)
+        spec = _read_spec(bare, source, monitor, reuse)
     except InputError:
         raise
     except ScatterbenchError as error:
@@ -75,8 +73,8 @@ def _points(
     for values in selector.expand(spec.options, preset):
         changes = spell_changes(values, spec.options, preset)
         # An option may name a file, such as a checkpoint, that is read from anywhere by any means.
-        named = (Path(value) for value in values.values() if isinstance(value, str))
-        inputs = tuple(file_digest(path) for path in named if os.path.isfile(path))  # noqa: PTH113
+        texts = {name: value for name, value in values.items() if isinstance(value, str)}
+        inputs = {n: file_digest(Path(t)) for n, t in texts.items() if os.path.isfile(t)}  # noqa: PTH113
         yield Choice(spec, values, spec.name + changes, shown + changes, source, inputs=inputs)
 
 
@@ -91,16 +89,18 @@ def _file_spec(text: str) -> tuple[MethodSpec, str]:
     return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown}:{name}"
 
 
-def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor, force: bool) -> MethodSpec:
-    # Reading the class means importing it, which is slow and may crash.
-    def build(folder: Path) -> Facts:
-        task = "scatterbench.runs.tasks:read_spec"
-        return in_worker(monitor, task, bare.target, source)
+def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor, reuse: bool) -> MethodSpec:
+    """Read in a worker, since importing may crash, and every time, since a default may come from
+    anywhere. With `reuse`, the last reading serves.
+    """
 
-    code = harness_digest("runs/loading.py", "runs/tasks.py", "plugin/options.py")
+    def build(folder: Path) -> Facts:
+        task = "scatterbench.runs.loading:read_spec"
+        return in_worker(monitor, task, bare.target)
+
+    code = harness_digest("runs/loading.py", "plugin/options.py")
     key = digest([bare.name, source.key, code])
-    slot = Slot(cache_root() / "specs" / key, bare.name, source.root)
-    slot.discard(time.time() if force else 0.0)
-    facts = slot.obtain(build, monitor.wait).facts
+    place = cache_root() / "specs" / key
+    facts = obtain(place, bare.name, build, lambda entry: reuse, monitor.wait).facts
     options = {name: Option(**fields) for name, fields in facts["options"].items()}
     return replace(bare, summary=facts["summary"], uses=tuple(facts["uses"]), options=options)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from scatterbench.runs.machine import Device
 class Choice:
     """A method with every option settled. `selector` picks it again on the command line.
 
-    `inputs` are the digests of the files that its options name.
+    `inputs` holds, for each option that names a file, that file's digest.
     """
 
     spec: MethodSpec
@@ -29,7 +29,7 @@ class Choice:
     selector: str
     source: Source
     error: str | None = None
-    inputs: tuple[str, ...] = ()
+    inputs: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def training_options(self) -> dict[str, Value]:
@@ -46,6 +46,7 @@ class Choice:
             uses=list(self.spec.uses),
             options={n: disguised(v) if isinstance(v, str) else v for n, v in self.options.items()},
             source_digest=self.source.digest,
+            self_contained=self.spec.self_contained,
         )
 
 

@@ -103,7 +103,7 @@ def report_slot(job: Job, outputs: Outputs) -> Slot:
 def _method(job: Job) -> list[object]:
     spec, versions = job.method.spec, job.environment.versions
     # The file's own name is in the source digest; its folder must not matter.
-    code = [Path(spec.target).name, spec.version, job.method.source.key, job.method.inputs]
+    code = [Path(spec.target).name, spec.version, job.method.source.key, dict(job.method.inputs)]
     numerics = [job.device.hardware.device, job.device.hardware.accelerator, versions["torch"]]
     return [code, numerics, job.settings.accelerate, job.seed]
 

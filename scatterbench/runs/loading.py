@@ -2,8 +2,10 @@
 
 import importlib.util
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -13,7 +15,9 @@ from torch import nn
 from scatterbench.errors import InputError, MethodError, unknown
 from scatterbench.plugin.options import Option, Value, training_options
 from scatterbench.plugin.source import import_root, is_file_target
-from scatterbench.training.method import BaseMethod, Geometry
+from scatterbench.plugin.specs import MethodSpec
+from scatterbench.training.method import BaseMethod, Geometry, StreamMethod
+from scatterbench.training.pacing import Monitor
 from scatterbench.training.supervised import Supervised
 
 Factory = Callable[[Geometry], BaseMethod]
@@ -41,7 +45,9 @@ def load_target(target: str) -> Any:
     return getattr(module, name)
 
 
-def factory(loaded: Any, options: Mapping[str, Value]) -> Factory:
+def factory(
+    loaded: Any, options: Mapping[str, Value], note: Callable[[str], None] = lambda text: None
+) -> Factory:
     """Builds a method class as it is, and wraps a plain network in supervised training."""
 
     def build(geometry: Geometry) -> BaseMethod:
@@ -57,6 +63,22 @@ def factory(loaded: Any, options: Mapping[str, Value]) -> Factory:
         return Supervised(geometry, network, **schedule)
 
     return build
+
+
+def read_spec(monitor: Monitor, target: str) -> dict[str, Any]:
+    """A worker's task: what a class in a file says of itself."""
+    loaded = load_target(target)
+    streams = isinstance(loaded, type) and issubclass(loaded, StreamMethod)
+    declared = MethodSpec(
+        name=re.sub(r"\W", "_", target.rpartition(":")[2])[:64],
+        target=target,
+        uses=getattr(loaded, "uses", ()),
+    )
+    return {
+        "options": {name: asdict(option) for name, option in declared_options(loaded).items()},
+        "uses": list(dict.fromkeys([*declared.uses, *["history"] * streams])),
+        "summary": (vars(loaded).get("__doc__") or "").strip().partition("\n")[0],
+    }
 
 
 def declared_options(loaded: Any) -> dict[str, Option]:

@@ -50,7 +50,7 @@ def make_plan(
     preset: Preset,
     data_seed: int,
     monitor: Monitor,
-    force: bool = False,
+    reuse: bool = False,
 ) -> Plan:
     if not suites:
         raise InputError("Name at least one suite.")
@@ -62,7 +62,7 @@ def make_plan(
         for name in suites
         for spec in (registry.suites if name == "all" else [find_suite(name, registry)])
     }
-    chosen = choose_methods(methods, registry, preset, find_source, monitor, force)
+    chosen = choose_methods(methods, registry, preset, find_source, monitor, reuse)
     labels = {choice.label for choice in chosen}
     missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
     controls = choose_methods(missing, registry, preset, find_source, monitor)

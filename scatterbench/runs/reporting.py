@@ -126,4 +126,4 @@ def _build_sets(
 
 
 def _info(spec: MetricSpec) -> MetricInfo:
-    return MetricInfo(**{field: getattr(spec, field) for field in MetricInfo.model_fields})
+    return MetricInfo(**{k: v for k, v in vars(spec).items() if k in MetricInfo.model_fields})

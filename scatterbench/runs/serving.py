@@ -86,7 +86,7 @@ def serve(connection: Connection, task: str) -> None:
 
 
 def explain(error: BaseException, monitor: Monitor) -> ScatterbenchError:
-    """An error for the user. The traceback of an unexpected one goes to `monitor`."""
+    """An error for the user. The frames of it that are in their own code go to `monitor`."""
     if isinstance(error, ScatterbenchError):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -96,10 +96,12 @@ def explain(error: BaseException, monitor: Monitor) -> ScatterbenchError:
         )
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if _is_method_code(frame.filename)]
-    lines = [*traceback.format_list(theirs or frames), *traceback.format_exception_only(error)]
+    if not theirs:
+        return ScatterbenchError(describe(error))
+    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
     monitor.note("Traceback:\n" + "".join(lines).rstrip())
-    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
-    return ScatterbenchError(describe(error) + place)
+    place = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
+    return ScatterbenchError(f"{describe(error)} ({place})")
 
 
 def _is_method_code(filename: str) -> bool:

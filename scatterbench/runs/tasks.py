@@ -1,18 +1,13 @@
 """What workers are asked to do: the three stages of a job, and importing a plugin's code."""
 
-from dataclasses import asdict
-
-from scatterbench.cache import Entry, Facts, cache_root
-from scatterbench.plugin.source import Source
+from scatterbench.cache import Entry
 from scatterbench.runs import fitting, reporting
 from scatterbench.runs.inference import stage
 from scatterbench.runs.job import Job
 from scatterbench.runs.keys import Outputs
-from scatterbench.runs.loading import Factory, declared_options, load_target
-from scatterbench.runs.watching import Watcher
+from scatterbench.runs.loading import Factory, load_target
 from scatterbench.runs.workbench import Workbench
 from scatterbench.training.acceleration import keep_freed_memory
-from scatterbench.training.method import StreamMethod
 from scatterbench.training.pacing import Monitor
 
 
@@ -26,20 +21,6 @@ def predict(monitor: Monitor, job: Job, weights: Entry, given: Factory | None = 
 
 def report(monitor: Monitor, job: Job, outputs: Outputs) -> Entry:
     return reporting.report(job, monitor, outputs)
-
-
-def read_spec(monitor: Monitor, target: str, source: Source) -> Facts:
-    """What a class in a file says of itself. Its defaults may come from files that it reads."""
-    watcher = Watcher(source, [cache_root()])
-    watcher.start()
-    loaded = load_target(target)
-    streams = isinstance(loaded, type) and issubclass(loaded, StreamMethod)
-    return {
-        "options": {name: asdict(option) for name, option in declared_options(loaded).items()},
-        "uses": list(dict.fromkeys([*getattr(loaded, "uses", ()), *["history"] * streams])),
-        "summary": (vars(loaded).get("__doc__") or "").strip().partition("\n")[0],
-        "watched": watcher.files(),
-    }
 
 
 def load_all(monitor: Monitor, targets: list[str]) -> None:

@@ -78,7 +78,7 @@ class Workbench:
         loaded = load_target(choice.spec.target)
         if source_of(choice.spec.target).digest != choice.source.digest:
             raise MethodError("Its code was edited during the run. Run it again.")
-        return factory(loaded, choice.options)
+        return factory(loaded, choice.options, self._note)
 
     def _progress(self, stage: str, done: int, total: int) -> None:
         self.watcher.files()
