@@ -6,13 +6,17 @@ Every listing reads these, so nothing heavy is imported here.
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import platformdirs
+
 from scatterbench.cache import cache_root
+from scatterbench.data.importing.migration import migrate
 from scatterbench.errors import InputError, describe, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.hooks import hookimpl
@@ -97,16 +101,22 @@ class Imported:
 
 
 def imported_root() -> Path:
-    return cache_root() / "imported"
+    """In `$SCATTERBENCH_CACHE`, or else in the user's data folder."""
+    chosen = os.environ.get("SCATTERBENCH_CACHE")
+    return (cache_root() if chosen else platformdirs.user_data_path("scatterbench")) / "imported"
+
+
+def imported_folders() -> dict[str, Path]:
+    """Each imported dataset's folder, by name. Those that start with a dot are work in progress."""
+    root, cached = imported_root(), cache_root() / "imported"
+    folders = [] if cached == root else migrate(cached, root, _is_whole)
+    folders += filter(Path.is_dir, root.glob("[!.]*"))
+    return dict(sorted({folder.name: folder for folder in folders}.items()))
 
 
 def imported_folder(name: str) -> Path:
-    return imported_root() / check_name(name)
-
-
-def imported_names() -> list[str]:
-    """Folders that start with a dot are imports in progress."""
-    return sorted(folder.name for folder in imported_root().glob("[!.]*") if folder.is_dir())
+    """Where a dataset is, or would be stored."""
+    return imported_folders().get(check_name(name), imported_root() / name)
 
 
 def read_imported(folder: Path) -> Imported:
@@ -130,8 +140,8 @@ def read_imported(folder: Path) -> Imported:
 
 def imported_plugins() -> dict[str, Callable[[], object]]:
     """A plugin loader for each imported dataset, for `Registry.add`."""
-    root = imported_root()
-    return {f"imported:{name}": partial(read_imported, root / name) for name in imported_names()}
+    folders = imported_folders().items()
+    return {f"imported:{name}": partial(read_imported, folder) for name, folder in folders}
 
 
 def imported_facts(spec: DatasetSpec, split: str) -> SplitFacts:
@@ -139,6 +149,16 @@ def imported_facts(spec: DatasetSpec, split: str) -> SplitFacts:
     if split not in splits:
         raise unknown(f"split of {spec.name}", split, splits)
     return splits[split]
+
+
+def _is_whole(folder: Path) -> bool:
+    """False for a folder that is damaged, or is still being copied from another machine."""
+    from scatterbench.data.pairs import read_pairs
+
+    try:
+        return all(read_pairs(folder / split) for split in read_imported(folder).splits)
+    except InputError:
+        return False
 
 
 def _recipe(stored: Mapping[str, Any]) -> Recipe:

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from scatterbench.cache import locked
-from scatterbench.data.imported import imported_folder, imported_names
+from scatterbench.data.imported import imported_folder, imported_folders
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
 
 
 def remove_dataset(name: str) -> None:
     """Delete an imported dataset. The files that it was imported from are not touched."""
-    if name not in imported_names():
-        raise unknown("imported dataset", name, imported_names())
+    if name not in imported_folders():
+        raise unknown("imported dataset", name, imported_folders())
     with _workspace(name) as work:
         imported_folder(name).rename(work / "removed")
 
