@@ -76,7 +76,7 @@ def reconstruct(
         if path.suffix.lower() == ".png" and len(spool) > 1:
             raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")
         recipe = _recipe(spool, trained_on, speckle_range)
-        scaling.write_scaled(prepared := Path(scratch, "s.npy"), spool, range(len(spool)), recipe)
+        scaling.write_scaled(prepared := Path(scratch, "s.npy"), spool, recipe)
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
@@ -136,7 +136,8 @@ def _recipe(spool: Spool, trained_on: Recipe, given: Range | None) -> Recipe:
     """The training frames' scale, if the new frames can be on it."""
     if given:
         return changed(spool.recipe, range=given)
-    recipe, (low, high) = changed(spool.recipe, range=trained_on.range), spool.span()
+    recipe = changed(spool.recipe, range=trained_on.range)
+    low, high = spool.span()[0], spool.peak()
     kinds = {recipe.source_type, trained_on.source_type}
     # Floats in [0, 1] and whole-range images share a scale, but 8 and 16 bits may not.
     plain = not recipe.range and "float32" in kinds and kinds <= {"float32", *scaling.IMAGE_TYPES}

@@ -20,7 +20,7 @@ from scatterbench.data.importing.reader import Entry, Reader, naming
 from scatterbench.data.importing.splitting import find_objects
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import spell_shape
-from scatterbench.data.pairs import Frames
+from scatterbench.data.pairs import Frames, as_float
 from scatterbench.errors import InputError
 from scatterbench.protocol.result import SetScores
 from scatterbench.protocol.scoring import build_set, score_frames
@@ -85,12 +85,16 @@ def score(
         notes += scaling.describe_clipping(made, made_recipe)
         notes += scaling.describe_clipping(wanted, wanted_recipe)
 
-        blocks = zip(
-            scaling.scaled_blocks(made, [pair.input for pair in pairs], made_recipe),
-            scaling.scaled_blocks(wanted, [pair.target for pair in pairs], wanted_recipe),
-            strict=True,
-        )
-        scores = _score_blocks(blocks, notes)
+        def blocks() -> Iterable[tuple[Frames, Frames]]:
+            return zip(
+                scaling.scaled_blocks(made, [pair.input for pair in pairs], made_recipe),
+                scaling.scaled_blocks(wanted, [pair.target for pair in pairs], wanted_recipe),
+                strict=True,
+            )
+
+        if not reconstruction_range and not limits and made.span()[0] < -0.5:
+            _check_not_signed(made, blocks())
+        scores = _score_blocks(blocks(), notes)
         objects = find_objects(pairs, wanted)
     for note in notes:
         say(note)
@@ -153,11 +157,28 @@ def _reconstruction_range(made: Spool, targets: Recipe) -> Range | None:
     )
 
 
+def _check_not_signed(made: Spool, blocks: Iterable[tuple[Frames, Frames]]) -> None:
+    """Values far below zero may be errors, unless reading -1 as black clearly fits the targets."""
+    errors = np.zeros(4)
+    for block, wanted in blocks:
+        truth = as_float(wanted)
+        readings = (block + 1) / 2, block, block.clip(0, 1), truth.mean()
+        errors += [np.square(reading - truth).sum() for reading in readings]
+    signed, plain, clipped, flat = errors
+    if signed < min(plain / 4, clipped, flat):
+        raise InputError(
+            f"The reconstructions, such as {made.brightest()}, run from {made.span()[0]:g} to "
+            f"{made.span()[1]:g}, and fit the targets with -1 as black. Add --reconstruction-range "
+            f"{scaling.spell_range(scaling.SIGNED)} if it is, or give the true range."
+        )
+
+
 def _check_target_scale(wanted: Spool, recipe: Recipe) -> None:
     """The brightest target is a fair white only for reconstructions in the targets' own units."""
     if recipe.source_type != "float32" or recipe.range is None:
         return
     if recipe.range != (usual := scaling.bit_range(recipe.range[1])):
+        usual = scaling.SIGNED if scaling.looks_signed(wanted.span()) else usual
         raise InputError(
             f"The targets, such as {wanted.brightest()}, run from {wanted.span()[0]:g} to "
             f"{wanted.span()[1]:g}, in other units than the reconstructions. Add --target-range "

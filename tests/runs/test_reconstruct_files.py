@@ -101,3 +101,18 @@ def test_an_absent_or_replaced_import_is_refused(trained, empty_cache):
     import_lab(folder, white=8191)
     with pytest.raises(InputError, match="replaced by a different import"):
         reconstruct(result, folder / "test/x", "out")
+
+
+def test_dim_frames_and_hot_pixels_get_the_scale_that_the_import_found(trained, empty_cache):
+    import_dataset(
+        "lab", *(f"{trained[0]}/{{split}}/{side}" for side in "xy"), speckle_crop=(12, 16)
+    )
+    done = cli("run", "--method", "speckle", "--suite", "lab", "--preset", "smoke", "--json")
+    result = next(run["path"] for run in json.loads(done.stdout) if run["method"] == "speckle")
+    dim = X[59:] // 8
+    dim[:, 9, 9] = 65535
+    np.save("dim.npy", dim)
+    expected = (dim[:, 4:16, 6:22] / 4095).clip(0, 1)
+    np.testing.assert_allclose(
+        np.load(reconstruct(result, "dim.npy", "o.npy")), expected, atol=1e-6
+    )

@@ -118,3 +118,21 @@ def test_a_missing_reconstruction_is_not_passed_over():
     save("targets/{}.png", TARGETS)
     with pytest.raises(InputError, match=r"no reconstruction for targets.11\.png"):
         score(Path("made"), "targets")
+
+
+@pytest.mark.parametrize("brightness", [1, 0.4])
+def test_reconstructions_from_minus_one_to_one_are_refused_with_that_range(brightness):
+    made, targets = brightness * MADE / 255, brightness * TARGETS / 255
+    with pytest.raises(InputError, match="--reconstruction-range -1:1"):
+        score(2 * made - 1, targets)
+    scored = score(2 * made - 1, targets, reconstruction_range=(-1, 1))
+    assert scored.scores["psnr"] == pytest.approx(psnr(made, targets), abs=1e-4)
+
+
+@pytest.mark.parametrize("flags", [(), ("--target-range", "0:1")])
+def test_targets_from_minus_one_to_one_are_refused_with_that_range(flags):
+    np.savez("d.npz", made=MADE, signed=TARGETS / 127.5 - 1)
+    command = ["score", "d.npz:made", "d.npz:signed", "--json"]
+    assert "--target-range -1:1" in cli(*command, *flags).stderr
+    scored = json.loads(cli(*command, "--target-range", "-1:1").stdout)
+    assert scored["psnr"]["mean"] == pytest.approx(np.mean(psnr(MADE / 255)), abs=1e-4)

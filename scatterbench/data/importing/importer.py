@@ -1,7 +1,7 @@
 """Imports a lab's files as a dataset, which is then a suite for every method."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,9 +17,16 @@ from scatterbench.data.importing.patterns import Source, find_entries, plain_nam
 from scatterbench.data.importing.reader import Reader
 from scatterbench.data.importing.splitting import Splitter, check_unseen, find_objects, name_splits
 from scatterbench.data.importing.spool import Spool
-from scatterbench.data.importing.store import staging
+from scatterbench.data.importing.store import StackWriter, staging
 from scatterbench.data.importing.wording import counted, some
-from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Labels, finish_split, read_pairs
+from scatterbench.data.pairs import (
+    SPECKLE_FILE,
+    TARGET_FILE,
+    Frames,
+    Labels,
+    finish_split,
+    read_pairs,
+)
 from scatterbench.data.viewing import draw_splits
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
@@ -76,10 +83,6 @@ def import_dataset(
             speckle, target, side_by_side, manifest, split_names or {}, skip_unpaired, notes
         )
         check_unseen(matches, held_out)
-        speckles = opened.enter_context(
-            Spool("speckle", as_shape(speckle_crop), as_shape(speckle_size), folder)
-        )
-        targets = opened.enter_context(Spool("target", None, as_shape(target_size), folder))
         readers = [
             opened.enter_context(Reader(Layout(flag, axes, as_shape(shape), stacked=True), folder))
             for flag, axes, shape in (
@@ -87,10 +90,24 @@ def import_dataset(
                 ("--target-", target_axes, target_shape),
             )
         ]
-        sides = [Side(readers[0], speckles), Side(readers[1], targets)]
-        if side_by_side is not None:
-            sides = [BothSides(readers[0], speckles, targets, speckle_half)] * 2
-        pairs = load_pairs(matches, sides[0], sides[1], sequences, progress)
+
+        def read(
+            keep_speckle: Callable[[Frames], None], keep_target: Callable[[Frames], None], lap: int
+        ) -> tuple[list[Pair], Spool, Spool]:
+            """The sources are read twice, to survey and to store, so no frame waits on disk."""
+            speckles = Spool(
+                "speckle", as_shape(speckle_crop), as_shape(speckle_size), keep_speckle
+            )
+            targets = Spool("target", None, as_shape(target_size), keep_target)
+            sides = [Side(readers[0], speckles), Side(readers[1], targets)]
+            if side_by_side is not None:
+                sides = [BothSides(readers[0], speckles, targets, speckle_half)] * 2
+            pairs = load_pairs(
+                matches, sides[0], sides[1], sequences, lambda n, of: progress(lap * of + n, 2 * of)
+            )
+            return pairs, speckles, targets
+
+        pairs, speckles, targets = read(lambda frame: None, lambda frame: None, 0)
         notes += [note for reader in readers for note in reader.notes.values()]
         objects = find_objects(pairs, speckles, targets)
         notes.append(_describe_pairs(pairs, objects))
@@ -106,13 +123,18 @@ def import_dataset(
         notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
         notes += scaling.describe_clipping(targets, recipes[1])
         notes += _describe_work(recipes[0].shape, recipes[1].shape)
-        facts = {}
-        for split, members in splits.items():
-            (place := folder / split).mkdir()
-            rows = [pair.input for pair in members], [pair.target for pair in members]
-            scaling.write_scaled(place / SPECKLE_FILE, speckles, rows[0], recipes[0])
-            scaling.write_scaled(place / TARGET_FILE, targets, rows[1], recipes[1], clip=True)
-            facts[split] = finish_split(place, _labels(members, objects))
+        stacks = (
+            {folder / s / SPECKLE_FILE: [pair.input for pair in splits[s]] for s in splits},
+            {folder / s / TARGET_FILE: [pair.target for pair in splits[s]] for s in splits},
+        )
+        with (
+            StackWriter(stacks[0], recipes[0], clip=False) as speckle_writer,
+            StackWriter(stacks[1], recipes[1], clip=True) as target_writer,
+        ):
+            again = read(speckle_writer.write, target_writer.write, 1)[1:]
+        if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
+            raise InputError("The files changed during the import. Import them once they are done.")
+        facts = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
 
         imported = Imported(
             name=name,

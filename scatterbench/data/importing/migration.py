@@ -74,7 +74,7 @@ def _files(folder: Path) -> list[Path]:
 
 def _holds(place: Path, folder: Path) -> bool:
     files = _files(folder)
-    return filecmp.cmpfiles(folder, place, files, shallow=False)[0] == files
+    return len(filecmp.cmpfiles(folder, place, files, shallow=False)[0]) == len(files)
 
 
 def _copy(folder: Path, scratch: Path, place: Path) -> None:

@@ -21,6 +21,8 @@ IMAGE_TYPES = ("uint8", "uint16")
 SLIVER = 1 / 4
 # How far rounding can take floats that are meant to lie in [0, 1].
 ROUNDING = 1e-3
+# The range that networks with a tanh, and their loaders, put images on.
+SIGNED = (-1, 1)
 # Frames this many times brighter than every training frame are on another scale.
 MISMATCH = 4
 
@@ -48,20 +50,41 @@ def in_unit_range(span: Range) -> bool:
     return span[0] >= -ROUNDING and span[1] <= 1 + ROUNDING
 
 
+def looks_signed(span: Range) -> bool:
+    return -1 - ROUNDING <= span[0] < -0.5 and span[1] <= 1 + ROUNDING
+
+
 def speckle_recipe(spool: Spool, training: Sequence[int], given: Range | None) -> Recipe:
-    if given or spool.recipe.source_type in IMAGE_TYPES:
-        return replace(spool.recipe, range=given)
-    return replace(spool.recipe, range=_measured_range(spool, training))
+    """A scale that the training frames fill, whatever the exposure and the camera's bit depth."""
+    recipe = replace(spool.recipe, range=given)
+    if given:
+        return recipe
+    low, peak = spool.span(training)[0], spool.peak(training)
+    limits = None if recipe.source_type in IMAGE_TYPES else _measured_range(spool, training, peak)
+    if recipe.source_type != "float32" and low >= 0 and peak > 0:
+        bits = int(peak).bit_length()
+        # Under 8 bits, 2**bits - 1 would be a visibly different scale for each exposure.
+        limits = 0, 2**bits - 1 if bits >= 8 else 255 / 2 ** (8 - bits)
+    elif limits is None and 0 < peak <= 1 / 2:
+        limits = 0, 2.0 ** math.ceil(math.log2(peak))
+    stays = recipe.source_type in IMAGE_TYPES and limits == type_range(recipe)
+    return recipe if stays else replace(recipe, range=limits)
 
 
 def target_recipe(
     spool: Spool, training: Sequence[int] | None, given: Range | None, invert: bool
 ) -> Recipe:
     recipe = replace(spool.recipe, range=given, invert=invert)
+    if given == (0, 1) and looks_signed(span := spool.span()):
+        raise InputError(
+            f"The targets, such as {spool.brightest()}, run from {span[0]:g} to {span[1]:g}, so "
+            f"0:1 would cut off their darker half. Give --target-range {spell_range(SIGNED)}."
+        )
     if given:
         return recipe
     if recipe.source_type == "float32":
-        limits, (low, high) = _measured_range(spool, training), spool.span(training)
+        low, high = spool.span(training)
+        limits = _measured_range(spool, training, high)
         if limits and 0 < high - low <= SLIVER * (limits[1] - limits[0]):
             limits = low, high
         return replace(recipe, range=limits)
@@ -108,39 +131,40 @@ def stored_type(recipe: Recipe) -> np.dtype[Any]:
     return np.dtype(recipe.source_type if untouched else np.float32)
 
 
-def scaled_blocks(
-    spool: Spool, rows: Sequence[int], recipe: Recipe, clip: bool = False
-) -> Iterator[Frames]:
+def scaled(frames: Frames, recipe: Recipe, clip: bool = False) -> Frames:
+    """Frames in the source's units, as they are stored."""
+    if stored_type(recipe).kind == "u":
+        return ~frames if recipe.invert else frames
+    low, high = recipe.range or type_range(recipe)
+    frames = frames.astype(np.float32)
+    frames -= np.float32(low)
+    frames /= np.float32(high - low)
+    if clip:
+        frames.clip(0, 1, out=frames)
+    return 1 - frames if recipe.invert else frames
+
+
+def scaled_blocks(spool: Spool, rows: Sequence[int], recipe: Recipe) -> Iterator[Frames]:
     """Spooled frames as they are stored, a block at a time."""
     step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.shape)))
-    low, high = recipe.range or type_range(recipe)
     for start in range(0, len(rows), step):
-        frames = spool.read(rows[start : start + step])
-        if stored_type(recipe).kind == "u":
-            yield ~frames if recipe.invert else frames
-            continue
-        frames = frames.astype(np.float32, copy=False)
-        frames -= np.float32(low)
-        frames /= np.float32(high - low)
-        if clip:
-            frames.clip(0, 1, out=frames)
-        yield 1 - frames if recipe.invert else frames
+        yield scaled(spool.read(rows[start : start + step]), recipe)
 
 
-def write_scaled(
-    path: Path, spool: Spool, rows: Sequence[int], recipe: Recipe, clip: bool = False
-) -> None:
-    blocks = scaled_blocks(spool, rows, recipe, clip)
+def write_scaled(path: Path, spool: Spool, recipe: Recipe) -> None:
+    blocks = scaled_blocks(spool, range(len(spool)), recipe)
     with path.open("wb") as file:
-        write_npy(file, blocks, (len(rows), *recipe.shape), stored_type(recipe))
+        write_npy(file, blocks, (len(spool), *recipe.shape), stored_type(recipe))
 
 
-def _measured_range(spool: Spool, training: Sequence[int] | None) -> Range | None:
+def _measured_range(spool: Spool, training: Sequence[int] | None, high: float) -> Range | None:
     """None for floats in [0, 1]. Zero stays zero, so that intensities stay in proportion."""
-    low, high = span = spool.span(training)
-    stays = in_unit_range(span) and spool.recipe.source_type == "float32"
+    low = spool.span(training)[0]
+    stays = in_unit_range((low, high)) and spool.recipe.source_type == "float32"
     limits = (0.0, 1.0) if stays or low == high == 0 else (min(low, 0.0), max(high, 0.0))
-    if max(map(abs, spool.span())) > MISMATCH * max(map(abs, limits)):
+    least, most = spool.span()
+    reach = max(-least, spool.peak() if spool.noun == "speckle" else most)
+    if reach > MISMATCH * max(map(abs, limits)):
         raise InputError(
             f"{spool.brightest()} is on another scale than the training frames: they run from "
             f"{low:g} to {high:g}, and it reaches {max(spool.span(), key=abs):g}. Save all on "

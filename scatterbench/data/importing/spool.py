@@ -1,11 +1,10 @@
-"""Decoded frames wait on disk until their split and their scale are known."""
+"""Crops, resizes and measures decoded frames, whose split and scale are not yet known."""
 
 import hashlib
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -17,16 +16,22 @@ from scatterbench.data.importing.wording import spell_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 
+# Hot pixels are at most this many and this share of a frame, and this much brighter than the rest.
+HOT_COUNT, HOT_SHARE, HOT_CONTRAST = 8, 1 / 2000, 2
+
 
 class Spool(ExitStack):
-    """One side's frames, cropped and resized but still in the source's units."""
+    """One side's frames, cropped and resized but still in the source's units.
+
+    Each is passed to `keep`. Without that, they wait on disk for `read`.
+    """
 
     def __init__(
         self,
         noun: str,
         crop: Shape | None = None,
         size: Shape | None = None,
-        scratch: Path | None = None,
+        keep: Callable[[Frames], object] | None = None,
     ) -> None:
         super().__init__()
         for shape in filter(None, (crop, size)):
@@ -36,8 +41,11 @@ class Spool(ExitStack):
         self.entries: list[Entry] = []
         self.fingerprints: list[bytes] = []
         self.extremes: list[Range] = []
+        self._brightest: list[Frames] = []
         self.recipe: Recipe
-        self._file = self.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+        if keep is None:
+            self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._keep = keep or (lambda frame: self._file.write(frame.data))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -58,7 +66,9 @@ class Spool(ExitStack):
         self.entries.append(entry)
         self.extremes.append((low, high))
         self.fingerprints.append(hashlib.sha256(frame.data).digest()[:16])
-        self._file.write((_resized(frame, self.size) if self.size else frame).data)
+        if self.noun == "speckle":
+            self._brightest.append(_brightest_values(frame))
+        self._keep(_resized(frame, self.size) if self.size else frame)
 
     def read(self, rows: Sequence[int]) -> Frames:
         dtype = np.float32 if self.size else self._source_type
@@ -72,6 +82,12 @@ class Spool(ExitStack):
         """The least and the greatest value in some frames, or in all."""
         extremes = self.extremes if rows is None else [self.extremes[row] for row in rows]
         return min(low for low, _ in extremes), max(high for _, high in extremes)
+
+    def peak(self, rows: Sequence[int] | None = None) -> float:
+        """The greatest value in some speckle frames, or in all, a few hot pixels aside."""
+        values = np.array(self._brightest)[slice(None) if rows is None else list(rows)]
+        ordinary = values[:, 0].max()
+        return float(values[(values <= HOT_CONTRAST * ordinary) | (ordinary <= 0)].max())
 
     def brightest(self) -> Entry:
         """Where the value farthest from zero is."""
@@ -99,6 +115,16 @@ class Spool(ExitStack):
                 f"it is only {spell_shape(frame.shape)}."
             )
         return frame[top : top + self.crop[0], left : left + self.crop[1]]
+
+
+def _brightest_values(frame: Frames) -> Frames:
+    """The brightest value that is too common to be a hot pixel's, then the brightest few."""
+    count = min(HOT_COUNT + int(HOT_SHARE * frame.size), frame.size // 16) + 1
+    values = frame.ravel()
+    if len(frame) > count:  # Far quicker than a partition of the whole frame.
+        values = values[values >= np.sort(frame.max(axis=1))[-count]]
+    top = np.sort(values.astype(np.float32))[-count:]
+    return top[np.r_[0, count - HOT_COUNT : count].clip(0)]
 
 
 def _resized(frame: Frames, size: Shape) -> Frames:

@@ -1,14 +1,45 @@
 """Puts an imported dataset in its place, whole or not at all, and removes one."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 from scatterbench.cache import locked
-from scatterbench.data.imported import imported_folder, imported_folders
+from scatterbench.data.imported import Recipe, imported_folder, imported_folders
+from scatterbench.data.importing.arrays import write_npy
+from scatterbench.data.importing.scaling import scaled, stored_type
+from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
+
+
+class StackWriter(ExitStack):
+    """Scales each frame of a source, in turn, and writes it straight to its places in the splits.
+
+    `stacks` lists the source's rows that each NPY file is to hold.
+    """
+
+    def __init__(self, stacks: Mapping[Path, Sequence[int]], recipe: Recipe, clip: bool) -> None:
+        super().__init__()
+        self._recipe, self._clip, self._row = recipe, clip, 0
+        self._places: dict[int, list[tuple[IO[bytes], int, int]]] = defaultdict(list)
+        for path, rows in stacks.items():
+            path.parent.mkdir(exist_ok=True)
+            file = self.enter_context(path.open("wb"))
+            write_npy(file, (), (len(rows), *recipe.shape), stored_type(recipe))
+            start = file.tell()
+            for position, row in enumerate(rows):
+                self._places[row].append((file, start, position))
+
+    def write(self, frame: Frames) -> None:
+        frame = scaled(frame, self._recipe, self._clip)
+        for file, start, position in self._places.pop(self._row, ()):
+            file.seek(start + position * frame.nbytes)
+            file.write(frame.data)
+        self._row += 1
 
 
 def remove_dataset(name: str) -> None:
