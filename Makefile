@@ -7,7 +7,7 @@ MIST := --suite fidelity --suite generalization --suite temporal
 # Not `all`, which would put the suites of your own imports among the files to publish.
 BUILT_IN := $(MIST) --suite diffuser --suite fiber
 
-.PHONY: demo test lint gate baseline benchmarks rows boards fresh-boards reference
+.PHONY: demo test lint smoke gate baseline benchmarks rows boards fresh-boards reference
 
 demo: $(VENV)/.installed
 	$(BIN)/scatterbench run --method dynaflownet --suite generalization
@@ -22,16 +22,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-gate: $(VENV)/.installed
-	rm -rf build/smoke
-	$(BIN)/scatterbench run $(SMOKE) --results build/smoke > /dev/null
-	$(BIN)/scatterbench compare tests/baseline build/smoke
+# With an empty cache: a cached score would only repeat the promise that is being checked.
+smoke: $(VENV)/.installed
+	rm -rf build/smoke build/smoke-cache
+	SCATTERBENCH_CACHE="$(CURDIR)/build/smoke-cache" $(BIN)/scatterbench run $(SMOKE) --results build/smoke > /dev/null
 
-# After a change that is meant to move the smoke scores.
-baseline: $(VENV)/.installed
-	rm -rf tests/baseline
-	$(BIN)/scatterbench run $(SMOKE) --results tests/baseline > /dev/null
-	find tests/baseline -type f ! -name '*.json' -delete
+gate: smoke
+	$(BIN)/python tests/baseline/check.py build/smoke
+
+# After raising the version of a method whose smoke scores were meant to move.
+baseline: smoke
+	$(BIN)/python tests/baseline/check.py build/smoke --update
 
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,iqr,rounds

@@ -55,7 +55,9 @@ def pages(root: Path, boards: sb.Leaderboard) -> Iterator[tuple[Path, str]]:
 def main(check: bool, root: Path) -> None:
     submitted = root / "leaderboards/submitted"
     verdicts = [sb.verify(path) for path in sorted(submitted.rglob("*.json"))]
-    if problems := [f"{v.path.name}: {problem}" for v in verdicts for problem in v.problems]:
+    if problems := [
+        f"{v.path.name}: {p}" for v in verdicts for p in (*v.problems, v.obstacle) if p
+    ]:
         raise click.ClickException("\n".join(problems))
     boards = sb.leaderboard(submitted)
     wanted = dict(pages(root, boards))

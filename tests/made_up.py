@@ -45,16 +45,23 @@ def result(
     hardware=CPU,
     accelerated=True,
     source="source",
+    behaviour=None,
+    self_contained=False,
+    version="1",
+    format=2,
     options=None,
     uses=(),
     data_seed=0,
     minute=0,
     error=None,
+    flicker=0.02,
 ):
     """A consistent result. An image's PSNR is `psnr`, plus a difficulty that every method shares,
     plus noise that depends on the label and seed. Both sum to zero, so the mean is `psnr`."""
     names = SETS.get(suite, ("digits",))
     trained = role == "method" if trained is None else trained
+    if behaviour is None:
+        behaviour = "" if self_contained or error or format == 1 else source
     protocol = format_.Protocol(
         version=format_.PROTOCOL_VERSION,
         suite=suite,
@@ -67,18 +74,21 @@ def result(
         sets={name: _data(name, "test", n, data_seed) for name in names},
     )
     common = {
+        "format": format,
         "created": START + timedelta(minutes=minute),
         "command": f"scatterbench run --method '{label}' --suite {suite} --seed {seed}",
         "method": format_.MethodInfo(
             name=label.partition("[")[0],
             label=label,
-            version="1",
+            version=version,
             summary=f"The made-up method {label}",
             citation="",
             role=role,
             uses=list(uses),
             options=options or {},
             source_digest=source,
+            self_contained=self_contained,
+            behaviour=behaviour,
         ),
         "protocol": protocol,
         "seed": seed,
@@ -91,18 +101,18 @@ def result(
     sets = {}
     for place, name in enumerate(names):
         rng = np.random.default_rng(derive_seed(label, seed if trained else 0, name))
-        sets[name] = _scores(name, suite, psnr - place, noise, n, rng)
+        sets[name] = _scores(name, suite, psnr - place, noise, n, rng, flicker)
         if "category" in sets[name].labels:
             sets |= break_down(name, sets[name], "category")
-    key = digest([label.partition("[")[0], seed, source, str(hardware)])
+    key = digest([label.partition("[")[0], seed, source, str(hardware)] if trained else [])
     return format_.Result(
         status="ok",
         metrics=METRICS,
         sets=sets,
         drop=psnr_drop(protocol, sets),
-        training=_training(hardware) if trained else None,
+        training=_training(hardware, trained),
         timing=_timing(latency, busy, common["created"], derive_seed(label, seed, minute)),
-        weights=format_.Weights(key=key, sha256=key) if trained else None,
+        weights=format_.Weights(key=key, sha256=key),
         **common,
     )
 
@@ -113,6 +123,17 @@ def controls(**settings):
         result("black", 19.4, role="control", latency=0.01, **settings),
         result("mean-image", 21.9, role="control", latency=0.01, **settings),
     ]
+
+
+def edited(made, change):
+    """A result after `change` has been applied to its content."""
+    content = made.model_dump(mode="json")
+    change(content)
+    return format_.Result.model_validate(content)
+
+
+def with_metric(made, name="psnr", **definition):
+    return edited(made, lambda content: content["metrics"][name].update(definition))
 
 
 def save(folder, results, galleries=False):
@@ -138,7 +159,7 @@ def _data(name, split, n, seed):
     )
 
 
-def _scores(name, suite, mean, noise, n, rng):
+def _scores(name, suite, mean, noise, n, rng, flicker):
     depth = np.random.default_rng(derive_seed(name)).weibull(2, n) * 2.5
     own = noise * rng.standard_normal(n)
     psnr = mean - 2 * (depth - depth.mean()) + own - own.mean()
@@ -146,7 +167,7 @@ def _scores(name, suite, mean, noise, n, rng):
     stability = None
     if suite == "temporal":
         labels["object"] = labels["sequence"] = np.arange(n) // FRAMES
-        stability = {"flicker": rng.uniform(0.01, 0.03, n // FRAMES).round(7).tolist()}
+        stability = {"flicker": (flicker * rng.uniform(0.5, 1.5, n // FRAMES)).round(7).tolist()}
     if name == "shapes":
         labels["category"] = np.resize(SHAPES, n)
     scores = {
@@ -158,18 +179,19 @@ def _scores(name, suite, mean, noise, n, rng):
     return build_set(labels, {key: s.round(7).tolist() for key, s in scores.items()}, stability)
 
 
-def _training(hardware):
-    steps = list(range(50, 1050, 50))
+def _training(hardware, trained):
+    """A run has this record, and weights, even if there was nothing to train."""
+    steps = list(range(50, 1050, 50)) * trained
     return format_.TrainingRecord(
-        seconds=150.0,
+        seconds=150.0 if trained else 0.001,
         compile_seconds=0.0,
-        steps=1000,
-        parameters=1_300_000,
+        steps=1000 * trained,
+        parameters=1_300_000 * trained,
         peak_memory_mb=900.0,
         precision="float32",
         hardware=hardware,
         loss_steps=steps,
-        losses={"loss": [10 / step for step in steps]},
+        losses={"loss": [10 / step for step in steps]} if trained else {},
     )
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from scatterbench.cli.output import print_rich, replace_option
+
 
 def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
     try:
@@ -30,6 +32,13 @@ def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     metavar="PERCENT",
     help="The rise allowed in latency.",
 )
+@click.option(
+    "--max-instability",
+    default=20.0,
+    show_default=True,
+    metavar="PERCENT",
+    help="The rise allowed in flicker and in each CV, relative to the baseline's.",
+)
 @click.option("--alpha", default=0.05, show_default=True, help="The chance of any false alarm.")
 @click.option("--in-turns", is_flag=True, help="Gate speed by timing both sides now, in turns.")
 @click.option("--rounds", default=12, show_default=True, help="Turns for each side.")
@@ -41,11 +50,13 @@ def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a Markdown summary to this file.",
 )
+@replace_option
 @click.option("--json", "as_json", is_flag=True, help="Print every check as JSON.")
 def command(
     baseline: Path,
     candidate: Path,
     summary: Path | None,
+    replace: bool,
     as_json: bool,
     **rules: Any,
 ) -> None:
@@ -53,20 +64,18 @@ def command(
 
     Exits with 1 on a regression, and with 3 if the results cannot be compared.
     """
-    from rich.console import Console
-
+    from scatterbench.report.comparison import check_summary
     from scatterbench.report.gate import compare
     from scatterbench.report.writers.terminal import TerminalTable
 
+    if summary:
+        check_summary(summary, replace)
     comparison = compare(baseline, candidate, **rules)
     if summary:
-        # Written in place: a CI service may be watching this very file.
-        summary.parent.mkdir(parents=True, exist_ok=True)
-        summary.write_text(comparison.markdown(), encoding="utf-8")
+        comparison.save_summary(summary, replace=replace)
     if as_json:
         click.echo(comparison.json(), nl=False)
     else:
-        for table in comparison.tables(passes=False):
-            Console().print(TerminalTable(table))
+        print_rich(map(TerminalTable, comparison.tables(passes=False)))
         click.echo(comparison.headline)
     click.get_current_context().exit(comparison.exit_code)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from scatterbench.cli.flags import reading_options, size_option
-from scatterbench.cli.output import progress_bar, say
+from scatterbench.cli.output import progress_bar, replace_option, say
 from scatterbench.plugin.options import PRESETS
 
 data_seed_option = click.option(
@@ -89,6 +89,7 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
 @click.option("--out", metavar="FILE.png", help="[default: NAME-sheet.png]")
 @data_seed_option
 @preset_option
+@replace_option
 def show(name: str, **options: Any) -> None:
     """Describe a dataset, and draw pairs from each of its splits."""
     from scatterbench.data.viewing import show_dataset
@@ -101,7 +102,7 @@ def show(name: str, **options: Any) -> None:
 @click.option("--out", metavar="FILE.npz", required=True)
 @data_seed_option
 @preset_option
-@click.option("--replace", is_flag=True, help="Write over a file that is something else.")
+@replace_option
 def export(name: str, **options: Any) -> None:
     """Write each split's <split>_speckle and <split>_target, as N×H×W float32."""
     from scatterbench.data.viewing import export_dataset

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from scatterbench.cli.output import say
+from scatterbench.cli.output import print_rich, replace_option, say
 
 FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
-SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", ".html": "html"}
 
 
 @click.command("leaderboard")
@@ -29,6 +28,7 @@ SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", 
     type=click.Path(path_type=Path),
     help="The file to write, or for html the folder.  [default: standard output, or site]",
 )
+@replace_option
 @click.option("--suite", "suites", multiple=True, help="Only this suite. Repeatable.")
 @click.option(
     "--table",
@@ -43,22 +43,23 @@ def command(
     folder: Path | None,
     format_: str | None,
     out: Path | None,
+    replace: bool,
     suites: tuple[str, ...],
     tables: tuple[str, ...],
 ) -> None:
     """Rank RESULTS, files or folders, as tables or as a site."""
-    from rich.console import Console
-
-    from scatterbench.report.leaderboard import KINDS, leaderboard
+    from scatterbench.report.leaderboard import KINDS, SUFFIXES, leaderboard
     from scatterbench.report.writers.terminal import TerminalTable
 
     sources = [*results, *filter(None, [folder])] or [Path("results")]
-    format_ = format_ or SUFFIXES.get(out.suffix.lower() if out else "", "table")
+    suffix = out.suffix.lower() if out else ""
+    format_ = format_ or (SUFFIXES | {".html": "html"}).get(suffix, "table")
     usual = [kind for kind in KINDS if (format_, kind) != ("table", "statistics")]
     boards = leaderboard(sources, suites=suites, tables=tables or usual)
     if out or format_ == "html":
-        say(f"Wrote {boards.save(out or 'site', format_)}", err=True)
+        say(f"Wrote {boards.save(out or 'site', format_, replace=replace)}", err=True)
     elif format_ == "table":
-        Console().print(*map(TerminalTable, boards.tables()))
+        print_rich(map(TerminalTable, boards.tables()))
     else:
-        click.echo(boards.render(format_), nl=False)
+        # UTF-8 as in a file, whatever the terminal's encoding.
+        click.echo(boards.render(format_).encode(), nl=False)

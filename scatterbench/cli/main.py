@@ -1,13 +1,16 @@
 """The entry point: finds a command, and turns errors into one line and an exit code."""
 
 import errno
+import io
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from scatterbench import __version__
-from scatterbench.errors import InputError, ScatterbenchError, unknown
+from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.text import printable
 
 COMMANDS = (
@@ -24,11 +27,18 @@ COMMANDS = (
     "doctor",
     "cache",
 )
-INTERRUPTED = 130
+# Their exit code 1 is a verdict on the results, so no failure of their own may have it.
+JUDGES = ("compare", "verify")
+UNEXPECTED, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
 
 
 class Commands(click.Group):
     """Each command is the `command` of the module with its name."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -42,21 +52,41 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except click.exceptions.NoArgsIsHelpError:
+        except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, click.Abort):
             raise
         except click.UsageError as error:
             message, code = error.format_message(), InputError.exit_code
         except ScatterbenchError as error:
             message, code = str(error), error.exit_code
         except BrokenPipeError:
-            raise
+            message, code = "", CLOSED_PIPE
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             message, code = str(error), (ScatterbenchError if full else InputError).exit_code
         except KeyboardInterrupt:
             message, code = "Interrupted.", INTERRUPTED
-        click.echo(f"Error: {printable(message)}", err=True)
-        raise click.exceptions.Exit(code)
+        except Exception as error:
+            message, code = _unexpected(error), UNEXPECTED
+        _drop_unwritable_output()
+        if message:
+            click.echo(f"Error: {printable(message)}", err=True)
+        is_verdict = code == 1 and ctx.invoked_subcommand in JUDGES
+        raise click.exceptions.Exit(UNEXPECTED if is_verdict else code)
+
+
+def _unexpected(error: Exception) -> str:
+    from traceback import extract_tb
+
+    place = extract_tb(error.__traceback__)[-1]
+    return f"Unexpected failure at {place.filename}:{place.lineno}. {describe(error)}"
+
+
+def _drop_unwritable_output() -> None:
+    """Python would otherwise try it again as it exits, and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,12 +1,16 @@
 """What commands print, apart from tables of results."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
 from scatterbench.text import printable
+
+replace_option = click.option(
+    "--replace", is_flag=True, help="Write over a file that this command did not write."
+)
 
 
 def print_columns(heading: str, rows: Sequence[tuple[str, str]]) -> None:
@@ -18,6 +22,17 @@ def print_columns(heading: str, rows: Sequence[tuple[str, str]]) -> None:
 
 def say(line: str, err: bool = False) -> None:
     click.echo(printable(line.replace("\n", " ")), err=err)
+
+
+def print_rich(renderables: Iterable[object]) -> None:
+    from rich.console import Console
+
+    # Left to write by itself, rich answers a closed pipe with exit code 1.
+    console = Console()
+    with console.capture() as captured:
+        for renderable in renderables:
+            console.print(renderable)
+    click.echo(captured.get(), nl=False, color=console.is_terminal)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from scatterbench.cli import flags
 from scatterbench.cli.output import say
 
 REACHED = {
-    "summaries": "its summaries follow from its scores; its protocol was not checked",
+    "summaries": "it records a failed run, which has no scores to check",
     "protocol": "its summaries follow from its scores, and its protocol is the suite's",
     "reconstructions": "the reconstructions give the same scores",
     "weights": "the weights give the same scores",
@@ -34,21 +34,28 @@ MOST_PROBLEMS = 10
 @flags.accelerate
 @click.pass_context
 def command(context: click.Context, /, results: tuple[Path, ...], **options: Any) -> None:
-    """Check result files, or folders of them."""
+    """Check result files, or folders of them.
+
+    Exits with 1 if a result is rejected, and with 3 if its protocol could not be checked.
+    """
     from scatterbench.errors import IncomparableError
     from scatterbench.report.collect import read_runs
     from scatterbench.runs.verification import verify
 
     files = [run.path for source in results for run in read_runs(source) if run.path]
-    passed = True
+    rejected = unchecked = False
     if not files:
         raise IncomparableError("There is no result file to verify.")
     for file in files:
         verdict = verify(file, **options)
-        passed &= verdict.passed
-        lines = [f"{file}: " + (f"ok, {REACHED[verdict.level]}" if verdict.passed else "REJECTED")]
+        rejected |= bool(verdict.problems)
+        unchecked |= bool(verdict.obstacle)
+        outcome = f"ok, {REACHED[verdict.level]}"
+        if not verdict.passed:
+            outcome = "REJECTED" if verdict.problems else f"NOT CHECKED, {verdict.obstacle}"
+        lines = [f"{file}: {outcome}"]
         lines += [f"  {problem}" for problem in verdict.problems[:MOST_PROBLEMS]]
         lines += [f"  {name} moved by {shift:+.6f}" for name, shift in verdict.shifts.items()]
         for line in lines:
             say(line)
-    context.exit(0 if passed else 1)
+    context.exit(1 if rejected else IncomparableError.exit_code if unchecked else 0)

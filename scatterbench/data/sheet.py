@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from scatterbench.data.pairs import Frames, as_float
-from scatterbench.errors import InputError
 from scatterbench.files import replacing
 
 CELL, GAP, LINE, MARGIN, LABEL_WIDTH = 128, 6, 20, 14, 110
@@ -43,13 +42,10 @@ def to_bytes(frames: Frames, white: float) -> Frames:
 
 
 def draw_sheet(path: Path, title: str, panels: Sequence[Panel]) -> Path:
-    if path.suffix.lower() != ".png":
-        raise InputError(f"{path} must end in .png.")
     font, large = ImageFont.load_default(13), ImageFont.load_default(16)
     columns = max(len(panel.captions) for panel in panels)
     width = max(LABEL_WIDTH + columns * (CELL + GAP), round(large.getlength(title))) + 2 * MARGIN
-    height = sum(2 * LINE + GAP + len(panel.strips) * (CELL + GAP) for panel in panels)
-    sheet = Image.new("L", (width, height + LINE + GAP + 2 * MARGIN), 255)
+    sheet = Image.new("L", (width, _height([len(panel.strips) for panel in panels])), 255)
     pen = ImageDraw.Draw(sheet)
     pen.text((MARGIN, MARGIN), title, font=large)
     lefts = [MARGIN + LABEL_WIDTH + column * (CELL + GAP) for column in range(columns)]
@@ -69,6 +65,27 @@ def draw_sheet(path: Path, title: str, panels: Sequence[Panel]) -> Path:
     with replacing(path) as scratch:
         sheet.save(scratch, compress_level=3)
     return path
+
+
+def is_sheet_of_pairs(path: Path) -> bool:
+    """Known by its layout: a grey picture of panels with two strips each, in white margins."""
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            panels, rest = divmod(picture.height - _height([]), _height([2]) - _height([]))
+            if picture.mode != "L" or panels < 1 or rest:
+                return False
+            pixels = np.asarray(picture)
+    except (OSError, Image.DecompressionBombError):
+        return False
+    # Letters may overhang a margin by a pixel or two.
+    edge = MARGIN - 2
+    margins = (pixels[:edge], pixels[-edge:], pixels[:, :edge], pixels[:, -edge:])
+    return all((margin == 255).all() for margin in margins) and bool(pixels.min() < 255)
+
+
+def _height(strips_by_panel: Sequence[int]) -> int:
+    panels = sum(2 * LINE + GAP + strips * (CELL + GAP) for strips in strips_by_panel)
+    return panels + LINE + GAP + 2 * MARGIN
 
 
 def _fit(frame: Frames) -> Image.Image:

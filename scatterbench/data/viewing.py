@@ -15,9 +15,9 @@ from scatterbench.data.importing.arrays import read_npy, write_npy
 from scatterbench.data.importing.limits import BLOCK_BYTES
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
+from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as_float
-from scatterbench.data.sheet import Panel, Strip, draw_sheet, white_point
-from scatterbench.errors import InputError
+from scatterbench.data.sheet import Panel, Strip, draw_sheet, is_sheet_of_pairs, white_point
 from scatterbench.files import replacing
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.specs import Origin
@@ -40,12 +40,17 @@ def show_dataset(
     *,
     data_seed: int = 0,
     preset: Preset = "quick",
+    replace: bool = False,
     say: Announce = lambda line: None,
 ) -> Path:
-    """Draw pairs from each split, in `out` or NAME-sheet.png. `say` gets a line on each split."""
-    spec = load_registry().datasets[name]
+    """Draw pairs from each split, in `out` or NAME-sheet.png. `say` gets a line on each split.
+
+    Only an earlier sheet is written over without `replace`.
+    """
+    spec, path = load_registry().datasets[name], Path(out or f"{name}-sheet.png")
+    check_output(path, [".png"], is_sheet_of_pairs, replace)
     splits = {s: open_split(spec, s, data_seed, preset).pairs() for s in spec.splits}
-    path = draw_splits(Path(out or f"{name}-sheet.png"), name, spec.origin, splits)
+    draw_splits(path, name, spec.origin, splits)
     say(f"{name}: {spec.origin} data")
     for split, pairs in splits.items():
         say(describe_split(split, pairs))
@@ -67,10 +72,7 @@ def export_dataset(
     """
     spec, path = load_registry().datasets[name], Path(out)
     signature = f"scatterbench dataset {name}, {spec.origin}".encode()
-    if path.suffix.lower() != ".npz":
-        raise InputError(f"{path} must end in .npz.")
-    if path.exists() and not replace and _signature(path) != signature:
-        raise InputError(f"{path} already exists. Choose another name, or add --replace.")
+    check_output(path, [".npz"], lambda file: _signature(file) == signature, replace)
     say(f"{name}: {spec.origin} data")
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.comment = signature
@@ -125,10 +127,11 @@ def _captions(pairs: Pairs) -> list[str]:
 
 
 def _signature(path: Path) -> bytes | None:
-    if not zipfile.is_zipfile(path):
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment
+    except zipfile.BadZipFile:
         return None
-    with zipfile.ZipFile(path) as archive:
-        return archive.comment
 
 
 def _write_floats(file: IO[bytes], source: Path) -> None:

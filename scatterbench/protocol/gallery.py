@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.format import read_array
 from PIL import Image
 
 from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.data.sheet import to_bytes, white_point
 from scatterbench.errors import InputError
 from scatterbench.files import replacing
+from scatterbench.protocol.limits import MAX_GALLERY_BYTES, check_size, open_npz
 
 FORMAT = 1
 SUFFIX = ".gallery.npz"
@@ -64,16 +65,17 @@ def load_gallery(result_path: Path) -> dict[str, Cases]:
     if not path.exists():
         return {}
     parts: dict[str, dict[str, Frames]] = {}
-    try:
-        with np.load(path) as stored:
-            if stored["format"] != FORMAT:
-                raise InputError(f"{path} needs a newer scatterbench.")
-            for key in stored.keys() - {"format"}:
-                name, part = key.rsplit("/", 1)
-                parts.setdefault(name, {})[part] = stored[key]
+    check_size(path, path.stat().st_size, MAX_GALLERY_BYTES, "a gallery")
+    with open_npz(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(path, unpacked, MAX_GALLERY_BYTES, "an unpacked gallery")
+        stored = {n.removesuffix(".npy"): read_array(archive.open(n)) for n in archive.namelist()}
+        if stored.pop("format") != FORMAT:
+            raise InputError(f"{path} needs a newer scatterbench.")
+        for key, array in stored.items():
+            name, part = key.rsplit("/", 1)
+            parts.setdefault(name, {})[part] = array
         return {name: Cases(**arrays) for name, arrays in parts.items()}
-    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
 
 
 def _thumbnails(frames: Frames, white: float) -> Frames:

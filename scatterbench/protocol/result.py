@@ -1,6 +1,5 @@
 """The result file: one method, one suite, one seed. docs/results.md describes each field."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from scatterbench.errors import InputError
 from scatterbench.files import digest, write_text
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.specs import Origin, Role
+from scatterbench.protocol.limits import MAX_RESULT_BYTES, check_size
 
 # Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
 PROTOCOL_VERSION = 1
@@ -262,16 +262,20 @@ class Result(Record):
 
 def load_result(path: str | Path) -> Result:
     """Read a result file. Anything else gets an error that names the file."""
+    path = Path(path)
     try:
-        content = Path(path).read_bytes()
+        check_size(path, path.stat().st_size, MAX_RESULT_BYTES, "a result")
+        with path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            content = file.read(-1 if path.is_file() else MAX_RESULT_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
         return Result.model_validate_json(content)
     except ValidationError as error:
         first = error.errors()[0]
-        if first["loc"] == ("format",):
-            stated = json.loads(content)["format"]
+        stated = next((e["input"] for e in error.errors() if e["loc"] == ("format",)), None)
+        if isinstance(stated, int):
             raise InputError(f"{path} needs a newer scatterbench (format {stated}).") from None
         where = ".".join(map(str, first["loc"]))
         cause = f"{where}: {first['msg']}" if where else first["msg"]

@@ -1,10 +1,11 @@
 """What a board holds. Nothing here computes statistics, so it is quick to import."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from scatterbench.protocol.result import (
     Drop,
@@ -16,6 +17,8 @@ from scatterbench.protocol.result import (
     Summary,
     Timing,
 )
+
+T = TypeVar("T")
 
 ALPHA = 0.05
 VERIFICATION_LEVELS = ("inconsistent", "summaries", "reconstructions", "weights")
@@ -67,7 +70,10 @@ class Rank:
 
 @dataclass(frozen=True)
 class Row:
-    """One method under one protocol. Figures are keyed by set, then by metric."""
+    """One method under one protocol. Figures are keyed by set, then by metric.
+
+    `remarks` are footnotes to its name.
+    """
 
     name: str
     runs: Sequence[Run]
@@ -76,10 +82,16 @@ class Row:
     drop: Drop | None = None
     ranks: Mapping[str, Rank] = field(default_factory=dict)
     p_reference: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+    @cached_property
+    def newest(self) -> Run:
+        """The newest run that finished, if any did."""
+        return oldest_first(self.finished or self.runs)[-1]
 
     @property
     def method(self) -> MethodInfo:
-        return self.runs[0].result.method
+        return self.newest.result.method
 
     @property
     def protocol(self) -> Protocol:
@@ -105,7 +117,16 @@ class Row:
 
     @property
     def is_trained(self) -> bool:
-        return any(run.result.training or run.result.weights for run in self.finished)
+        """Every run has a training record, even if the method has nothing to train."""
+        records = (run.result.training for run in self.finished)
+        return any(record.steps or record.parameters for record in records if record)
+
+    @property
+    def clipped(self) -> dict[str, float]:
+        """The share of each set's pixels that were clipped, over the seeds that recorded it."""
+        known = [run.result.clipped for run in self.finished]
+        shares = {name: [c[name] for c in known if name in c] for name in self.protocol.sets}
+        return {name: sum(values) / len(values) for name, values in shares.items() if values}
 
     @property
     def verified(self) -> str | None:
@@ -187,5 +208,34 @@ def oldest_first(runs: Iterable[Run]) -> list[Run]:
 
 def latest_metrics(rows: Iterable[Row]) -> dict[str, MetricInfo]:
     """Each metric as the newest result that has it defines it."""
-    runs = oldest_first(run for row in rows for run in row.finished)
-    return {name: info for run in runs for name, info in run.result.metrics.items()}
+    metrics: dict[str, MetricInfo] = {}
+    for run in oldest_first(run for row in rows for run in row.finished):
+        for name, info in run.result.metrics.items():
+            # One without a fingerprint matches any, and would let two definitions share a column.
+            if name not in metrics or info.fingerprint or not info.is_same_metric(metrics[name]):
+                metrics[name] = info
+    return metrics
+
+
+def in_metrics(row: Row, metrics: Mapping[str, MetricInfo]) -> Row:
+    """The row without its figures in any metric that one of its seeds defines otherwise."""
+    infos = (item for run in row.finished for item in run.result.metrics.items())
+    others = sorted({name for name, info in infos if not info.is_same_metric(metrics[name])})
+    if not others:
+        return row
+    blank = {key for name in others for key in (name, f"{name}_cv")}
+
+    def kept(figures: Mapping[str, Mapping[str, T]]) -> dict[str, dict[str, T]]:
+        return {n: {k: v for k, v in of.items() if k not in blank} for n, of in figures.items()}
+
+    remark = (
+        f"Scored with another definition of {', '.join(others)} than the newest result, so "
+        "those figures are left out. Run it again to fill them in."
+    )
+    return replace(
+        row,
+        summaries=kept(row.summaries),
+        stability=kept(row.stability),
+        drop=None if "psnr" in blank else row.drop,
+        remarks=(*row.remarks, remark),
+    )

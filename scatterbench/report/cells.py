@@ -49,14 +49,14 @@ def line_kind(row: Row) -> LineKind:
 
 
 def name_cell(row: Row, footnotes: Footnotes) -> Cell:
-    """A row's name, marked in every table if its file cannot be taken at its word."""
+    """A row's name, with its footnotes, which every table repeats."""
     remarks = [
         f"{run.path.name if run.path else row.name} is inconsistent ({run.problems[0]}). "
         "Its figures are recomputed from its per-image scores, and its timing is left out."
         for run in row.runs
         if run.problems
     ]
-    return Cell(row.name, mark=footnotes.mark(*remarks))
+    return Cell(row.name, mark=footnotes.mark(*remarks, *row.remarks))
 
 
 def row_lines(

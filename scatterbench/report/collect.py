@@ -1,19 +1,16 @@
-"""Finds result files, checks them, and groups them into rows."""
+"""Finds result files and checks them."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 from scatterbench.errors import InputError
-from scatterbench.files import digest
 from scatterbench.protocol.consistency import inconsistencies
 from scatterbench.protocol.result import Result, load_result
-from scatterbench.report.board import Row, Run, oldest_first
+from scatterbench.report.board import Run, oldest_first
 
 T = TypeVar("T")
 Source = str | Path | Result
@@ -21,26 +18,26 @@ Sources = Source | Iterable[Source]
 
 # A JSON file with this key is one of our own reports, and is passed over in a folder of results.
 REPORT_KEY = "scatterbench_report"
+# The folder in which `run` keeps the results that edited code has replaced.
+SUPERSEDED = "superseded"
 
 
-def collect(sources: Sources) -> list[Run]:
+def collect(sources: Sources, without: Sequence[Path] = ()) -> list[Run]:
     """The results in files and folders. Of several for the same run, the newest counts."""
-    listed = [sources] if isinstance(sources, str | Path | Result) else sources
-    found = oldest_first(run for source in listed for run in read_runs(source))
-    newest = {
-        (_label(run), run.result.command, run.result.protocol.id, run.result.seed, run.machine): run
-        for run in found
-    }
+
+    def key(run: Run) -> Hashable:
+        if run.path and run.path.absolute().parent.name == SUPERSEDED:
+            return run.path  # It was asked for, though something newer is known to exist.
+        result = run.result
+        return result.method.label, result.command, result.protocol.id, result.seed, run.machine
+
+    found = oldest_first(run for source in listed(sources) for run in read_runs(source, without))
+    newest = {key(run): run for run in found}
     return [replace(run, problems=tuple(inconsistencies(run.result))) for run in newest.values()]
 
 
-def rows_by_protocol(runs: Iterable[Run]) -> list[list[Row]]:
-    """The rows of each protocol. Runs share a row only if they differ in seed or machine alone."""
-    protocols = grouped(oldest_first(runs), lambda run: run.result.protocol.id)
-    return [
-        [row for same in grouped(group, _label) for row in _named(grouped(same, _variant))]
-        for group in protocols
-    ]
+def listed(sources: Sources) -> list[Source]:
+    return [sources] if isinstance(sources, str | Path | Result) else list(sources)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -63,8 +60,8 @@ def object_labels(runs: Sequence[Run], set_name: str) -> Sequence[object]:
     return usual
 
 
-def read_runs(source: Source) -> Iterator[Run]:
-    """Every result in a file or a folder."""
+def read_runs(source: Source, without: Sequence[Path] = ()) -> Iterator[Run]:
+    """Every result in a file or a folder, but none from its subfolders that are `without`."""
     if isinstance(source, Result):
         yield Run(source)
         return
@@ -72,8 +69,12 @@ def read_runs(source: Source) -> Iterator[Run]:
     if not root.is_dir():
         yield Run(load_result(root), root)
         return
+    left_out, top = {folder.resolve() for folder in without}, root.resolve()
     for path in sorted(root.rglob("*.json")):
-        if any(part.startswith(".") for part in path.relative_to(root).parts):
+        inner = path.relative_to(root)
+        if any(part.startswith(".") or part == SUPERSEDED for part in inner.parts):
+            continue
+        if left_out.intersection(top / parent for parent in inner.parents[:-1]):
             continue
         try:
             yield Run(load_result(path), path)
@@ -84,34 +85,9 @@ def read_runs(source: Source) -> Iterator[Run]:
 
 def _is_report(path: Path) -> bool:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            start = file.read(100)
         # A shell has already emptied the file in `leaderboard > results/board.json`.
-        return REPORT_KEY in json.loads(content) if content else _is_standard_output(path)
-    except (OSError, ValueError, TypeError):
+        return REPORT_KEY.encode() in start if start else os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
         return False
-
-
-def _is_standard_output(path: Path) -> bool:
-    return os.path.samestat(path.stat(), os.fstat(1))
-
-
-def _label(run: Run) -> str:
-    return run.result.method.label
-
-
-def _variant(run: Run) -> tuple[str, str, str]:
-    method, environment = run.result.method, run.result.environment
-    return (
-        environment.hardware.device,
-        "accelerated" if environment.accelerated else "not accelerated",
-        digest([method.source_digest, method.version, method.options]),
-    )
-
-
-def _named(variants: Sequence[Sequence[Run]]) -> Iterator[Row]:
-    """Rows that share a label are told apart by what differs between them."""
-    keys = [_variant(runs[0]) for runs in variants]
-    differs = [len(set(values)) > 1 for values in zip(*keys, strict=True)]
-    for runs, (device, acceleration, code) in zip(variants, keys, strict=True):
-        traits = ", ".join(compress((device, acceleration, f"code {code[:6]}"), differs))
-        yield Row(f"{_label(runs[0])} ({traits})" if traits else _label(runs[0]), runs)

@@ -1,21 +1,26 @@
 """What the gate found, and how that is shown."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import compress
+from pathlib import Path
 from typing import Literal, get_args
 
+from scatterbench.data.outputs import check_output, has_form
 from scatterbench.errors import IncomparableError, ScatterbenchError
 from scatterbench.report.board import Row
 from scatterbench.report.collect import REPORT_KEY, grouped
 from scatterbench.report.table import Cell, Column, Footnotes, Line, Table, number, rounded
-from scatterbench.report.writers.markdown import write_markdown
+from scatterbench.report.writers.markdown import MARKDOWN_FORM, write_markdown
 
 FORMAT = 1
+SUMMARY_FORM = rf"## scatterbench compare\n{MARKDOWN_FORM}<details>.*\n{MARKDOWN_FORM}</details>\n"
 Verdict = Literal["regression", "inconclusive", "ok", "skipped"]
-Kind = Literal["run", "quality", "speed"]
+Kind = Literal["run", "quality", "stability", "speed"]
 COLUMNS = (
     Column("method", "Method", numeric=False, pinned=True),
     Column("check", "Check", numeric=False, pinned=True),
@@ -62,11 +67,16 @@ class Check:
 
 @dataclass(frozen=True)
 class Trial:
-    """A check whose verdict awaits Holm's correction. `doubt` is what else could explain it."""
+    """A check whose verdict awaits Holm's correction.
+
+    `doubt` says what else could explain a loss. If the test `covers_doubt`, a significant loss is
+    a regression all the same.
+    """
 
     check: Check
     loss: float
     doubt: str = ""
+    covers_doubt: bool = True
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,15 @@ class Comparison:
         ]
         return "\n".join(filter(None, blocks))
 
+    def save_summary(self, path: str | Path, *, replace: bool = False) -> None:
+        """Write `markdown()`. Only an earlier summary is written over without `replace`."""
+        path = Path(path)
+        check_summary(path, replace)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Written in place: a CI service may be watching this very file.
+        with path.open("a" if _is_step_summary(path) else "w", encoding="utf-8") as file:
+            file.write("\n" * (path.stat().st_size > 0) + self.markdown())
+
     def json(self) -> str:
         document = {
             REPORT_KEY: "comparison",
@@ -128,6 +147,16 @@ class Comparison:
         tested = {check.kind for check in self.checks if check.p is not None}
         wanted = ("quality", "speed") if self.gates_speed else ("quality",)
         return [kind for kind in wanted if kind not in tested]
+
+
+def check_summary(path: Path, replace: bool) -> None:
+    if not _is_step_summary(path):
+        check_output(path, ["", ".md", ".txt"], partial(has_form, SUMMARY_FORM), replace)
+
+
+def _is_step_summary(path: Path) -> bool:
+    """GitHub's page for a step, which all of that step's commands add to."""
+    return path == Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
 
 
 def _table(checks: Sequence[Check]) -> Table:

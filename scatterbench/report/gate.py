@@ -2,21 +2,33 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
 
 from scatterbench.errors import IncomparableError, InputError, unknown
 from scatterbench.protocol.result import MetricInfo, Result
 from scatterbench.report.board import Row, Run
-from scatterbench.report.collect import Sources, collect, grouped, object_labels, rows_by_protocol
-from scatterbench.report.comparison import Check, Comparison, Trial, Verdict
+from scatterbench.report.collect import Sources, collect, grouped, listed, object_labels
+from scatterbench.report.comparison import Check, Comparison, Trial
+from scatterbench.report.gate_pairing import counterpart
 from scatterbench.report.gate_speed import Timer
 from scatterbench.report.ranking import seed_scores
-from scatterbench.report.significance import Scores, holm, paired_tests
+from scatterbench.report.rows import rows_by_protocol
+from scatterbench.report.significance import Floats, Scores, holm, paired_tests
 
 MAX_DROP_DB, MAX_DROP_OTHERWISE = 0.1, 0.01
 # A drop of this many thresholds never passes, however little the data can say about it.
 GLARING = 10
 LEAST_ROUNDS = 4
+# A share of a figure near 0 is mere rounding, so a rise too small for a board to show is allowed.
+LEAST_RISE_IN_CV, LEAST_RISE_OTHERWISE = 0.1, 0.0001
+SEED_DOUBT = (
+    "Another seed or machine may explain it. Add seeds: three or more on each side, "
+    "or the baseline's own on its machine."
+)
 
 
 def compare(
@@ -25,6 +37,7 @@ def compare(
     *,
     max_drop: Mapping[str, float] | None = None,
     max_slowdown: float = 10.0,
+    max_instability: float = 20.0,
     alpha: float = 0.05,
     in_turns: bool = False,
     trust_timings: bool = False,
@@ -33,31 +46,38 @@ def compare(
     """Check every run of `baseline` against `candidate`; each is files, folders or `Result`s.
 
     `max_drop` is the fall allowed in each metric's mean: by default 0.1 for a metric in dB, and
-    0.01 for others. `max_slowdown` is the rise allowed in latency, in percent. Speed is gated only
-    if it is measured now, `in_turns`, or if the stored timings are trusted. `alpha` bounds the
-    chance of a false alarm from all the checks together.
+    0.01 for others. `max_slowdown` is the rise allowed in latency, and `max_instability` that in
+    flicker and each CV, both in percent of the baseline's. Speed is gated only if it is measured
+    now, `in_turns`, or if the stored timings are trusted. `alpha` bounds the chance of a false
+    alarm from all the checks together.
     """
     max_drop = max_drop or {}
     if in_turns and trust_timings:
         raise InputError("Choose between timing in turns and trusting the stored timings.")
-    if not (0 < alpha < 1 and all(0 <= x < math.inf for x in (*max_drop.values(), max_slowdown))):
+    thresholds = (*max_drop.values(), max_slowdown, max_instability)
+    if not (0 < alpha < 1 and all(0 <= x < math.inf for x in thresholds)):
         raise InputError("Thresholds must be 0 or more, and alpha must lie between 0 and 1.")
     if rounds < LEAST_ROUNDS:
         raise InputError(f"Timing needs at least {LEAST_ROUNDS} rounds.")
-    olds, news = _rows(baseline, "baseline"), _rows(candidate, "candidate")
+    baseline = listed(baseline)
+    folders = [Path(source) for source in baseline if not isinstance(source, Result)]
+    olds = _rows(collect(baseline), "baseline")
+    news = _rows(collect(candidate, without=folders), "candidate")
     _check_metrics(max_drop, olds)
     timer = Timer(max_slowdown, in_turns, trust_timings, rounds)
     findings: list[Check | Trial] = []
     for old in olds:
-        new, obstacle = _counterpart(old, news)
-        findings += obstacle
+        new, obstacles = counterpart(old, olds, news)
+        findings += obstacles
         if new:
-            findings += [*_quality(old, new, max_drop), *timer.findings(old, new)]
+            sides = _Sides.of(old, new)
+            findings += [*_quality(sides, max_drop), *_stability(sides, max_instability)]
+            findings += timer.findings(old, new)
     return Comparison(_decided(findings, alpha), gates_speed=in_turns or trust_timings)
 
 
-def _rows(sources: Sources, side: str) -> list[Row]:
-    rows = [row for group in rows_by_protocol(collect(sources)) for row in group]
+def _rows(runs: Sequence[Run], side: str) -> list[Row]:
+    rows = [row for group in rows_by_protocol(runs) for row in group]
     if not rows:
         raise IncomparableError(f"The {side} holds no results, so there is nothing to compare.")
     return sorted(rows, key=lambda row: (row.protocol.suite, row.name))
@@ -70,81 +90,99 @@ def _check_metrics(max_drop: Mapping[str, float], rows: Sequence[Row]) -> None:
         raise unknown("metric", metric, held)
 
 
-def _counterpart(old: Row, candidates: Sequence[Row]) -> tuple[Row | None, list[Check]]:
-    """The candidate's row for a baseline row, and what stands in the way of a fair comparison."""
+@dataclass(frozen=True)
+class _Sides:
+    """The runs to compare. They are `repeated` if unchanged code would repeat their scores."""
 
-    def obstacle(verdict: Verdict, reason: str) -> Check:
-        return Check.of(old, "run", "run", verdict, reason)
+    old: Row
+    before: Sequence[Run]
+    after: Sequence[Run]
+    repeated: bool
+    is_trained: bool
 
-    if not old.finished:
-        return None, [obstacle("skipped", "It failed in the baseline.")]
-    label, suite = old.method.label, old.protocol.suite
-    namesakes = [r for r in candidates if (r.method.label, r.protocol.suite) == (label, suite)]
-    if not namesakes:
-        return None, [obstacle("regression", "The candidate lacks this run.")]
-    matches = [row for row in namesakes if row.protocol == old.protocol]
-    # A run that fails before it has its data, or read its code, belongs to no protocol or row.
-    alike = [r for r in namesakes if not r.finished and r.protocol.preset == old.protocol.preset]
-    machine = old.finished[0].machine
-    new = max(
-        matches + alike,
-        key=lambda row: (any(run.machine == machine for run in row.runs), row.created),
-        default=None,
-    )
-    if new is None:
-        changed = ", ".join(
-            key for key, v in old.protocol if getattr(namesakes[0].protocol, key) != v
+    @classmethod
+    def of(cls, old: Row, new: Row) -> "_Sides":
+        before, after = old.finished, [run for run in new.finished if run.result.seed in old.seeds]
+        # The baseline's seeds speak for the newest run only if they ran its very code.
+        current = new.method.source_digest in {run.result.method.source_digest for run in after}
+        repeated = current and len(before) == len(after) and all(map(_is_repeat, before, after))
+        trained = old.is_trained or new.is_trained
+        return cls(old, before, after if repeated else new.finished, repeated, trained)
+
+    def definition(self, name: str, figure: str, metric: str) -> MetricInfo | None:
+        """The metric behind a figure of a set, if every run has it and defines it alike."""
+        results = [run.result for run in (*self.before, *self.after)]
+        for result in results:
+            held = result.sets[name].scores | result.sets[name].stability
+            if figure not in held or metric not in result.metrics:
+                return None
+        infos = [result.metrics[metric] for result in results]
+        return infos[0] if all(a.is_same_metric(b) for a, b in combinations(infos, 2)) else None
+
+    def trial(
+        self, check: Check, sides: Sequence[Floats], objects: Sequence[object], rising_is_good: bool
+    ) -> Trial:
+        """`sides` holds the baseline's and the candidate's seeds × values."""
+        scores = [Scores(s.mean(axis=0, keepdims=True) if self.repeated else s) for s in sides]
+        difference, p = (float(m[0, 1]) for m in paired_tests(scores, objects, pool_seeds=True))
+        loss = difference if rising_is_good else -difference
+        measured = replace(
+            check,
+            baseline=float(sides[0].mean()),
+            candidate=float(sides[1].mean()),
+            change=-difference,
+            p=p / 2 if loss > 0 else 1 - p / 2,
         )
-        return None, [obstacle("inconclusive", f"The protocols differ, in: {changed}.")]
-    obstacles = [obstacle("regression", f"Seed {r.seed} failed: {r.error}") for r in new.failed]
-    tried = {run.result.seed for run in new.runs}
-    if tried < set(old.seeds):
-        lacking = ", ".join(str(seed) for seed in old.seeds if seed not in tried)
-        obstacles.append(obstacle("regression", f"The candidate lacks seed {lacking}."))
-    obstacles += [
-        obstacle("inconclusive", f"{run.path or 'A result'} is inconsistent: {run.problems[0]}.")
-        for run in (*old.finished, *new.finished)
-        if run.problems
-    ]
-    return new if new.finished else None, obstacles
+        reseeded = [run.result.seed for run in self.after] != self.old.seeds
+        if self.repeated or not (self.is_trained or reseeded):
+            return Trial(measured, loss)
+        # Training afresh moves a score by an amount that one seed a side cannot show.
+        unknowable = self.is_trained and len(self.before) + len(self.after) == 2
+        return Trial(measured, loss, SEED_DOUBT, covers_doubt=not unknowable)
 
 
-def _quality(old: Row, new: Row, max_drop: Mapping[str, float]) -> Iterator[Check | Trial]:
-    before, after = old.finished, [run for run in new.finished if run.result.seed in old.seeds]
-    repeated = len(before) == len(after) and all(map(_is_repeat, before, after))
-    after = after if repeated else new.finished
-    # Training afresh moves a score by an amount that one seed a side cannot show.
-    unknowable = not repeated and len(before) + len(after) == 2 and new.is_trained
-    doubt = "The seed or the machine changed, which may explain it. Compare three seeds."
-    for name in old.protocol.sets:
-        objects = object_labels([*before, *after], name)
-        for metric in before[0].result.sets[name].scores:
-            check = Check.of(old, "quality", f"{metric} on {name}", "ok")
-            infos = {_scored_with(run.result, name, metric) for run in (*before, *after)}
-            if len(infos) > 1 or (info := infos.pop()) is None:
-                reason = "Not every result has this metric in the same version."
-                yield replace(check, verdict="inconclusive", reason=reason)
+def _quality(sides: _Sides, max_drop: Mapping[str, float]) -> Iterator[Check | Trial]:
+    for name in sides.old.protocol.sets:
+        objects = object_labels([*sides.before, *sides.after], name)
+        for metric in sides.before[0].result.sets[name].scores:
+            check = Check.of(sides.old, "quality", f"{metric} on {name}", "ok")
+            if not (info := sides.definition(name, metric, metric)):
+                yield _undefined(check)
                 continue
-            sides = [seed_scores(runs, name, metric) for runs in (before, after)]
-            scores = [Scores(s.mean(axis=0, keepdims=True) if repeated else s) for s in sides]
-            difference, p = (float(m[0, 1]) for m in paired_tests(scores, objects, pool_seeds=True))
-            loss = difference if info.higher_is_better else -difference
-            measured = replace(
-                check,
-                baseline=float(sides[0].mean()),
-                candidate=float(sides[1].mean()),
-                change=-difference,
-                threshold=max_drop.get(
-                    metric, MAX_DROP_DB if info.unit == "dB" else MAX_DROP_OTHERWISE
-                ),
-                unit=info.unit,
-                p=p / 2 if loss > 0 else 1 - p / 2,
-            )
-            yield Trial(measured, loss, doubt if unknowable else "")
+            usual = MAX_DROP_DB if info.unit == "dB" else MAX_DROP_OTHERWISE
+            check = replace(check, threshold=max_drop.get(metric, usual), unit=info.unit)
+            scores = [seed_scores(runs, name, metric) for runs in (sides.before, sides.after)]
+            yield sides.trial(check, scores, objects, info.higher_is_better)
 
 
-def _scored_with(result: Result, set_name: str, metric: str) -> MetricInfo | None:
-    return result.metrics[metric] if metric in result.sets[set_name].scores else None
+def _stability(sides: _Sides, percent: float) -> Iterator[Check | Trial]:
+    runs = [*sides.before, *sides.after]
+    if any(run.problems for run in runs):
+        return  # Their sequences may not pair, and the verdict is inconclusive already.
+    for name in sides.old.protocol.sets:
+        first = runs[0].result
+        for figure in first.sets[name].stability:
+            check = Check.of(sides.old, "stability", f"{figure} on {name}", "ok")
+            is_cv = figure not in first.metrics
+            info = sides.definition(name, figure, figure.removesuffix("_cv") if is_cv else figure)
+            values = [run.result.sets[name].stability.get(figure, []) for run in runs]
+            if not info or len(set(map(len, values))) > 1:
+                yield _undefined(check)
+                continue
+            table = np.array(values, dtype=np.float64)
+            table = table[:, ~np.isnan(table).any(axis=0)]
+            if table.size:
+                before, after = np.split(table, [len(sides.before)])
+                least = LEAST_RISE_IN_CV if is_cv else LEAST_RISE_OTHERWISE
+                allowed = max(abs(float(before.mean())) * percent / 100, least)
+                check = replace(check, threshold=allowed, unit="%" if is_cv else info.unit)
+                rising_is_good = info.higher_is_better and not is_cv
+                yield sides.trial(check, [before, after], range(table.shape[1]), rising_is_good)
+
+
+def _undefined(check: Check) -> Check:
+    reason = "Not every result has this metric, under one definition. Run both sides again."
+    return replace(check, verdict="inconclusive", reason=reason)
 
 
 def _is_repeat(old: Run, new: Run) -> bool:
@@ -161,7 +199,7 @@ def _is_repeat(old: Run, new: Run) -> bool:
 
 
 def _decided(findings: Sequence[Check | Trial], alpha: float) -> list[Check]:
-    """Quality and speed are corrected apart, and share `alpha` equally."""
+    """Quality, stability and speed are corrected apart, and share `alpha` equally."""
     trials = [(i, finding) for i, finding in enumerate(findings) if isinstance(finding, Trial)]
     families = grouped(trials, lambda pair: pair[1].check.kind)
     adjusted = {
@@ -177,11 +215,13 @@ def _decided(findings: Sequence[Check | Trial], alpha: float) -> list[Check]:
 
 def _verdict(trial: Trial, p: float, alpha: float) -> Check:
     check, threshold = replace(trial.check, p=p, verdict="ok"), trial.check.threshold or 0
-    if trial.loss > threshold and p < alpha:
-        verdict: Verdict = "inconclusive" if trial.doubt else "regression"
-        return replace(check, verdict=verdict, reason=trial.doubt)
+    if trial.loss <= threshold:
+        return check
+    if p < alpha and trial.covers_doubt:
+        return replace(check, verdict="regression")
+    if trial.doubt:
+        return replace(check, verdict="inconclusive", reason=trial.doubt)
     if trial.loss > GLARING * threshold > 0:
         reason = "A large loss, but the data are too few or too noisy to confirm it."
         return replace(check, verdict="inconclusive", reason=reason)
-    over = trial.loss > threshold
-    return replace(check, reason="Over the threshold, but not significant." if over else "")
+    return replace(check, reason="Over the threshold, but not significant.")

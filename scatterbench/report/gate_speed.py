@@ -28,7 +28,7 @@ class Timer:
         if old.method.role != "method":
             return
         check = Check.of(old, "speed", "latency", "skipped")
-        before, after = old.finished[0].result, new.finished[0].result
+        before, after = old.finished[0].result, new.newest.result
         if not self.in_turns:
             yield self._stored(check, old, new)
         elif (key := _timed_path(before) + _timed_path(after)) not in self._measured:

@@ -4,31 +4,38 @@ import io
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scatterbench.data.catalog import load_registry
-from scatterbench.errors import IncomparableError, InputError, unknown
+from scatterbench.data.outputs import check_output, has_form
+from scatterbench.errors import IncomparableError, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.report.board import Board
 from scatterbench.report.board_tables import BUILDERS, board_tables
-from scatterbench.report.collect import Sources, collect, rows_by_protocol
+from scatterbench.report.collect import Sources, collect
 from scatterbench.report.quoted import quoted_table, quotes_for
 from scatterbench.report.ranking import ranked_board
+from scatterbench.report.rows import rows_by_protocol
 from scatterbench.report.site.pages import write_site
 from scatterbench.report.table import Table
-from scatterbench.report.writers.csv import write_csv
-from scatterbench.report.writers.json import write_json
-from scatterbench.report.writers.latex import write_latex
-from scatterbench.report.writers.markdown import escape, write_markdown
-from scatterbench.report.writers.terminal import write_terminal
+from scatterbench.report.writers.csv import CSV_FORM, write_csv
+from scatterbench.report.writers.json import JSON_FORM, write_json
+from scatterbench.report.writers.latex import LATEX_FORM, write_latex
+from scatterbench.report.writers.markdown import MARKDOWN_FORM, escape, write_markdown
+from scatterbench.report.writers.terminal import TERMINAL_FORM, write_terminal
 
 if TYPE_CHECKING:
     import pandas
 
 KINDS = (*BUILDERS, "quoted")
 TEXT_FORMATS = ("table", "markdown", "csv", "latex", "json")
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", ".txt": "table"}
+# What each text format looks like, so that a file of ours is known from anyone else's.
+BOARDS_FORM = rf"# Leaderboards\n\n## .* preset, \w+ data.*\n{MARKDOWN_FORM}"
+OWN_FORMS = "|".join([BOARDS_FORM, CSV_FORM, JSON_FORM, LATEX_FORM, TERMINAL_FORM])
 
 
 @dataclass(frozen=True)
@@ -74,12 +81,14 @@ class Leaderboard:
             io.StringIO(self.render("csv")), dtype=defaultdict(lambda: str, numbers)
         )
 
-    def save(self, path: str | Path, format: str) -> Path:
-        """Write a text file, or for "html" a folder with the site. Returns the file to open."""
+    def save(self, path: str | Path, format: str, *, replace: bool = False) -> Path:
+        """Write a text file, or for "html" a folder with the site. Returns the file to open.
+
+        Only earlier boards are written over without `replace`.
+        """
         if format == "html":
-            return write_site(Path(path), [(board, self.tables(board)) for board in self.boards])
-        if Path(path).is_dir():
-            raise InputError(f"{path} is a folder; the format {format} is written to a file.")
+            return write_site(Path(path), [(b, self.tables(b)) for b in self.boards], replace)
+        check_output(Path(path), ["", *SUFFIXES], partial(has_form, OWN_FORMS), replace)
         write_text(Path(path), self.render(format))
         return Path(path)
 

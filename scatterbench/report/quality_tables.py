@@ -23,6 +23,8 @@ from scatterbench.report.table import (
     with_best,
 )
 
+MUCH_CLIPPED = 0.1
+
 
 def quality_tables(board: Board) -> Iterator[Table]:
     for name in board.protocol.sets:
@@ -103,14 +105,16 @@ def _quality_table(board: Board, name: str) -> Table:
         for result in row.failed
         if tell_failures
     ]
+    notes = [*(_ranking_notes(board, name) if board.ranked else ()), *_clipping_notes(rows, name)]
+    count = board.protocol.sets[name].n
     table = Table(
         "quality",
         name,
-        f"Quality on {name}, {board.protocol.sets[name].n:,} images",
+        f"Quality on {name}, {count:,} image{'s' * (count != 1)}",
         board.context,
         [METHOD, *(Column(metric, heading(board, metric)) for metric in metrics)],
         lines,
-        [*(_ranking_notes(board, name) if board.ranked else ()), *footnotes, *failures],
+        [*notes, *footnotes, *failures],
     )
     return with_ranks(table, [row.ranks.get(name) for row in rows]) if board.ranked else table
 
@@ -129,6 +133,8 @@ def _dagger(board: Board, row: Row, name: str, metric: str) -> str:
     reference = board.reference.mean(name, metric) if board.reference else None
     if mean is None or reference is None or row.p_reference.get(name, {}).get(metric, 1) >= ALPHA:
         return ""
+    if metric == "pcc" and mean <= 0:
+        return ""  # No correlation recovers nothing, even if the reference's is negative.
     return "†" if (mean > reference) == board.higher_is_better(metric) else ""
 
 
@@ -164,8 +170,12 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
         yield f"Controls: {', '.join(controls)}."
     else:
         yield "These results include no control rows."
-    if unranked := [row.name for row in rows if name not in row.ranks]:
-        yield f"Scored with another version of {metric}, and not ranked: {', '.join(unranked)}."
+
+
+def _clipping_notes(rows: Sequence[Row], name: str) -> Iterator[str]:
+    shares = {row.name: row.clipped.get(name, 0) for row in rows}
+    if much := [f"{row} {share:.0%}" for row, share in shares.items() if share >= MUCH_CLIPPED]:
+        yield f"Pixels outside [0, 1], which were clipped before scoring: {', '.join(much)}."
 
 
 def _stability_table(board: Board, name: str) -> Table:

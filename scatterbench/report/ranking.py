@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from scatterbench.protocol.result import Drop, MetricInfo, SetScores, Summary
+from scatterbench.protocol.result import Drop, SetScores, Summary
 from scatterbench.protocol.scoring import build_set, psnr_drop
 from scatterbench.protocol.statistics import summarise
-from scatterbench.report.board import Board, Rank, Row, Run, latest_metrics
+from scatterbench.report.board import Board, Rank, Row, Run, in_metrics, latest_metrics
 from scatterbench.report.collect import object_labels
 from scatterbench.report.significance import Floats, Scores, rank, two_sample_test
 
@@ -20,7 +20,9 @@ def ranked_board(rows: Sequence[Row]) -> Board:
     protocol, metrics = rows[0].protocol, latest_metrics(rows)
     runs = [run for row in rows for run in row.finished]
     objects = {name: object_labels(runs, name) for name in protocol.sets if runs}
-    board = Board(protocol, metrics, [_summarised(row, metrics) for row in rows], ranked=True)
+    board = Board(
+        protocol, metrics, [in_metrics(_summarised(r), metrics) for r in rows], ranked=True
+    )
     ranks = {name: _ranks(board, name, objects[name]) for name in objects}
     reference = board.reference
     return replace(
@@ -41,27 +43,19 @@ def seed_scores(runs: Sequence[Run], set_name: str, metric: str) -> Floats:
     return np.array([run.result.sets[set_name].scores[metric] for run in runs])
 
 
-def _summarised(row: Row, metrics: Mapping[str, MetricInfo]) -> Row:
-    """The row with its figures, in those metrics that every seed has in the board's version."""
+def _summarised(row: Row) -> Row:
+    """The row with its figures, in those metrics that every seed has."""
     if not row.finished:
         return row
-    outdated = {
-        key
-        for run in row.finished
-        for name, info in run.result.metrics.items()
-        if info != metrics[name]
-        for key in (name, f"{name}_cv")
-    }
     seeds = [_sound_sets(run) for run in row.finished]
     summaries, stability = {}, {}
     for name in (name for name in seeds[0] if all(name in sets for sets in seeds)):
         scored = [sets[name] for sets in seeds]
         shared = [k for k in scored[0].summary if all(k in s.summary for s in scored)]
-        current = [key for key in shared if key not in outdated]
-        summaries[name] = {k: _pooled(scored, k) for k in current if k in scored[0].scores}
+        summaries[name] = {k: _pooled(scored, k) for k in shared if k in scored[0].scores}
         stability[name] = {
             key: fmean(s.summary[key].mean for s in scored)
-            for key in current
+            for key in shared
             if key in scored[0].stability
         }
     return replace(row, summaries=summaries, stability=stability, drop=_drop(row, seeds, summaries))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 
 from scatterbench.protocol.result import Result
-from scatterbench.report.board import Board, Row, Run, latest_metrics
+from scatterbench.report.board import Board, Row, Run, in_metrics, latest_metrics
 from scatterbench.report.board_tables import board_tables
 from scatterbench.report.writers.terminal import TerminalTable
 
@@ -21,7 +21,9 @@ def run_tables(results: Sequence[Result]) -> list[RenderableType]:
     for group in by_protocol.values():
         several_seeds = len({result.seed for result in group}) > 1
         rows = [_row(result, several_seeds) for result in group]
-        board = Board(group[0].protocol, latest_metrics(rows), rows, ranked=False)
+        metrics = latest_metrics(rows)
+        rows = [in_metrics(row, metrics) for row in rows]
+        board = Board(group[0].protocol, metrics, rows, ranked=False)
         tables += board_tables(board, KINDS)
     return [TerminalTable(table) for table in tables]
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from scatterbench.data.catalog import load_registry
+from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import replacing
 from scatterbench.protocol.result import Result, load_result
@@ -31,10 +32,8 @@ def export(result: Result | str | Path, out: str | Path, *, replace: bool = Fals
     frames. Returns the largest difference between the two.
     """
     stored, path = result if isinstance(result, Result) else load_result(result), Path(out)
-    if path.suffix.lower() not in (".onnx", ".safetensors"):
-        raise InputError(f"{path} must end in .onnx or .safetensors.")
-    if path.exists() and not replace:
-        raise InputError(f"{path} exists. Add --replace to write over it.")
+    # Even a model that we wrote may be the last copy of hours of training.
+    check_output(path, [".onnx", ".safetensors"], lambda _: False, replace)
     with replacing(path) as scratch:
         if path.suffix.lower() == ".onnx":
             return _write_onnx(stored, scratch)

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Literal
-from zipfile import BadZipFile
+from typing import Any, Literal
+from zipfile import ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.pairs import STORED_TYPES, Frames
-from scatterbench.errors import InputError
+from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import source_of
 from scatterbench.protocol.consistency import inconsistencies
+from scatterbench.protocol.limits import check_weights_size, open_npz
 from scatterbench.protocol.result import Result, Verification, load_result
 from scatterbench.protocol.scoring import score_frames
 from scatterbench.runs.choosing import choose_methods
@@ -34,16 +36,20 @@ IMAGE_FACTOR = 25
 
 @dataclass(frozen=True)
 class Verdict:
-    """`level` is how far the checks went. `shifts` are the changes in each mean on rescoring."""
+    """`level` is how far the checks went. `shifts` are the changes in each mean on rescoring.
+
+    `obstacle` says why the protocol could not be checked, if it could not.
+    """
 
     path: Path
     level: Level
     problems: list[str]
     shifts: dict[str, float]
+    obstacle: str = ""
 
     @property
     def passed(self) -> bool:
-        return not self.problems
+        return not self.problems and not self.obstacle
 
 
 def verify(
@@ -70,20 +76,23 @@ def verify(
             "Give one of --rescore, --weights and --reconstructions. "
             "--record needs one of them, and --method needs --weights."
         )
+    if weights:
+        check_weights_size(Path(weights))
     problems = inconsistencies(stored)
     if stored.verification and stored.verification.scores_digest != stored.scores_digest:
         problems.append("the scores were changed after they were verified")
+    protocol = stored.protocol
+    if protocol.suite.removesuffix(".val") not in registry.suites:
+        obstacle = f"the suite {protocol.suite} is not installed or imported here"
+        return Verdict(path, "summaries", problems, {}, obstacle)
     if stored.status == "failed":
         return Verdict(path, "summaries", problems, {})
-    if stored.protocol.suite.removesuffix(".val") not in registry.suites and not sources:
-        return Verdict(path, "summaries", problems, {})
-    protocol = stored.protocol
     spec = find_suite(protocol.suite, registry)
     suite = prepare_suite(
         spec, registry, protocol.preset, protocol.data_seed, False, cache(source_of), Monitor()
     )
     if suite.error:
-        raise InputError(suite.error)
+        return Verdict(path, "summaries", problems, {}, suite.error)
     problems += _protocol_problems(stored, suite)
     if problems or not sources:
         return Verdict(path, "protocol", problems, {})
@@ -114,24 +123,35 @@ def _protocol_problems(result: Result, suite: Suite) -> Iterator[str]:
             yield f"the labels of {name} are not those of its data"
     for spec in (metric.spec for metric in suite.metrics if metric.spec.name in result.metrics):
         info = result.metrics[spec.name]
-        if (info.version, info.higher_is_better) != (spec.version, spec.higher_is_better):
+        declared = ("version", "higher_is_better", "unit")
+        if any(getattr(info, field) != getattr(spec, field) for field in declared):
             yield f"the metric {spec.name} is not the installed one"
 
 
 def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-            frames = dict(stored)
-    except (ValueError, BadZipFile, EOFError) as error:
-        raise InputError(f"{path} is not an .npz of plain arrays: {error}") from error
-    for name, split in suite.sets.items():
-        shape = split.pairs().target.shape
-        if name not in frames or frames[name].shape != shape:
-            held = ", ".join(f"{key} {array.shape}" for key, array in frames.items())
-            raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
-        if frames[name].dtype.kind != "f" and frames[name].dtype not in STORED_TYPES:
-            raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
+    """Only the sets' arrays are unpacked, once their headers show them to be of the right size."""
+    with open_npz(path) as archive:
+        members = [name for name in archive.namelist() if name.endswith(".npy")]
+        headers = {member.removesuffix(".npy"): _header(archive, member) for member in members}
+        for name, split in suite.sets.items():
+            shape = split.pairs().target.shape
+            if name not in headers or headers[name][0] != shape:
+                held = ", ".join(f"{key} {header[0]}" for key, header in headers.items())
+                raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
+            if headers[name][1].kind != "f" and headers[name][1] not in STORED_TYPES:
+                raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
+        frames = {name: npy.read_array(archive.open(f"{name}.npy")) for name in suite.sets}
+    for name, array in frames.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"{path}: {name} holds values that are NaN or infinite.")
     return frames
+
+
+def _header(archive: ZipFile, member: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    with archive.open(member) as file:
+        first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    return shape, dtype
 
 
 def _reconstruct(
@@ -153,7 +173,10 @@ def _reconstruct(
             0
         ]
         build = factory(load_target(choice.spec.target), result.method.options)
-        trained = restore(result, build, Path(weights), device, accelerate)
+        try:
+            trained = restore(result, build, Path(weights), device, accelerate)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(f"{weights} does not fit {selector}: {describe(error)}") from error
     else:
         trained = load_trained(result, device, accelerate)
     frames = {}

@@ -35,6 +35,20 @@ def test_an_export_writes_over_nothing_but_itself(lab):
     assert Path("d.npz").read_bytes() == source
 
 
+def test_a_sheet_writes_over_nothing_but_a_sheet(lab):
+    def show(out, *flags):
+        return cli("data", "show", "lab", "--out", out, *flags).exit_code
+
+    assert [show("sheet.png"), show("sheet.png"), show("sheet.pdf")] == [0, 0, 2]
+    with Image.open("sheet.png") as ours:
+        Image.effect_noise(ours.size, 50).save("photo.png")
+    Path("notes.png").write_text("Mine")
+    for name in ("photo.png", "notes.png"):
+        mine = Path(name).read_bytes()
+        assert (show(name), Path(name).read_bytes()) == (2, mine)
+        assert show(name, "--replace") == 0
+
+
 def test_the_sheet_shows_the_targets(lab):
     assert "lab: measured data" in cli("data", "show", "lab").stdout
     picture = np.asarray(Image.open("lab-sheet.png"))

@@ -1,4 +1,8 @@
+import errno
 import json
+import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +12,11 @@ import made_up
 from made_up import result
 from scatterbench import IncomparableError, InputError
 from scatterbench.cli.main import main
-from scatterbench.report import gate_speed
+from scatterbench.report import gate, gate_speed
+from scatterbench.report.collect import collect
 from scatterbench.report.gate import compare
+from scatterbench.report.rows import rows_by_protocol
+from support import ROOT, cli
 
 
 def seeds(means, first=0, **settings):
@@ -80,8 +87,116 @@ def test_fresh_seeds_of_unchanged_code_rarely_alarm_and_still_show_a_real_loss()
         before, after = rng.normal(25, 0.2, (2, 3))
         return compare(seeds(before, n=30), seeds(after - loss, first=3, n=30)).verdict
 
-    assert sum(verdict(0) != "ok" for _ in range(40)) <= 2
+    assert sum(verdict(0) == "regression" for _ in range(40)) <= 2
     assert verdict(1.5) == "regression"
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("loss", [0.3, 0.5, 0.95])
+def test_a_loss_that_seeds_might_explain_never_passes(count, loss):
+    means = np.array([25, 25.5, 24.5])
+    comparison = compare(seeds(means), seeds(means[:count] - loss, first=3, source="new"))
+    assert comparison.exit_code == 3 and "Add seeds" in comparison.checks[0].reason
+
+
+def test_only_methods_with_something_to_train_count_as_trained():
+    (rows,) = rows_by_protocol(collect(ROOT / "tests/baseline"))
+    trained = {row.name: row.is_trained for row in rows}
+    assert trained["dynaflownet"] and trained["ridge"]
+    assert not any(trained[name] for name in ("speckle", "black", "dehaze", "speckle-correlation"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"accelerated": False},
+        {"hardware": made_up.GPU},
+        {"hardware": made_up.OTHER_CPU},
+        {"data_seed": 1},
+        {"seed": 1},
+        {"seed": 1, "self_contained": True},
+        {"version": "2", "seed": 1},
+    ],
+)
+@pytest.mark.parametrize("trained", [False, True])
+def test_an_older_good_run_does_not_hide_the_newest(change, trained):
+    good = result(trained=trained, self_contained=change.get("self_contained", False))
+    bad = result(psnr=8, trained=trained, source="new", minute=1, **change)
+    assert compare(good, [good, bad]).exit_code in (1, 3)
+
+
+def test_a_copy_passes_whatever_rows_it_holds():
+    results = [
+        result(psnr=30, seed=1, source="older"),
+        result(minute=1),
+        result(psnr=20, hardware=made_up.GPU, minute=2),
+        result(psnr=22, data_seed=1, minute=3),
+    ]
+    assert compare(results, results).verdict == "ok"
+
+
+def test_seeds_of_an_older_row_do_not_stand_in():
+    before = seeds([25, 25])
+    comparison = compare(before, [before[1], result(behaviour="other", minute=1)])
+    assert comparison.exit_code == 3 and "in one command" in comparison.checks[0].reason
+
+
+@pytest.mark.parametrize("source", ["source", ""])
+def test_a_failure_of_unknown_behaviour_fails_beside_a_later_seed(source):
+    candidate = [result(error="No.", source=source), result(seed=1, minute=1)]
+    assert failing(compare(result(), candidate)) == ["Seed 0 failed: No."]
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [(shutil.copy2, 0), (os.link, 3), (os.symlink, 3)],
+    ids=["copy", "hard", "soft"],
+)
+def test_a_file_is_not_compared_with_itself(tmp_path, make, code):
+    made_up.save(tmp_path / "old", [result()])
+    shutil.copytree(tmp_path / "old", "new", copy_function=make)
+    assert (compare("old", "new").exit_code, compare("old", "old/../old").exit_code) == (code, 3)
+
+
+def test_a_baseline_inside_the_candidate_is_not_part_of_it():
+    made_up.save(Path("results/baseline"), [result(minute=5)])
+    Path("link").symlink_to("results/baseline")
+    assert cli("compare", "results/baseline", "results").exit_code == 3
+    made_up.save(Path("results"), [result(psnr=20, source="new")])
+    assert [compare(old, "results").exit_code for old in ("results/baseline", "link")] == [1, 1]
+
+
+def test_stability_is_gated_by_a_share_of_the_baseline():
+    def after(before=0.02, flicker=0.02, noise=0.3, **rules):
+        old = result(suite="temporal", n=200, flicker=before)
+        new = result(suite="temporal", n=200, flicker=flicker, noise=noise, source="new")
+        return compare(old, new, **rules)
+
+    assert failing(after(flicker=0.2)) == ["flicker on still", "flicker on moving"]
+    assert "psnr_cv on still" in failing(after(noise=3))
+    assert [after(flicker=f).exit_code for f in (0.002, 0.023, 0.025)] == [0, 0, 1]
+    assert after(flicker=0.025, max_instability=30).exit_code == 0
+    assert [after(before=0, flicker=f).exit_code for f in (0, 1e-6, 0.01)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("metric", ["psnr", "flicker"])
+def test_only_one_definition_of_a_metric_is_compared(metric):
+    def scored(**definition):
+        return made_up.with_metric(result(suite="temporal"), metric, **definition)
+
+    old = scored(fingerprint=[1.0])
+    assert compare(old, scored(fingerprint=[100.0])).exit_code == 3
+    assert compare(old, scored(fingerprint=[1.0], decimals=3)).exit_code == 0
+
+
+@pytest.mark.parametrize("error", [KeyError("x"), MemoryError(), OSError(errno.ENOSPC, "Full")])
+def test_a_failure_of_the_gate_is_not_a_regression(monkeypatch, error):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(gate, "compare", fail)
+    outcome = cli("compare", "old", "new")
+    assert (outcome.exit_code, outcome.stderr.count("\n")) == (70, 1)
 
 
 def test_a_run_that_is_lacking_or_failed_is_a_regression():
@@ -148,6 +263,7 @@ def test_a_method_that_cannot_be_timed_is_inconclusive(monkeypatch):
         {"max_drop": {"psrn": 1}},
         {"max_drop": {"psnr": float("nan")}},
         {"alpha": 0},
+        {"max_instability": -1},
         {"rounds": 1},
         {"in_turns": True, "trust_timings": True},
     ],
@@ -170,5 +286,6 @@ def test_the_command(tmp_path):
     report = run("old", "new", "--json").stdout
     assert json.loads(report)["checks"][0]["change"] == pytest.approx(-0.3)
     (tmp_path / "old/report.json").write_text(report)
-    assert run("old", "old").exit_code == 0
+    shutil.copytree("old", "copy")
+    assert run("old", "copy").exit_code == 0
     assert [run("old", "none").exit_code, run("old", "new", "--max-drop", "1").exit_code] == [2, 2]

@@ -7,11 +7,14 @@ from click.testing import CliRunner
 from scipy import stats
 
 import made_up
+from made_up import edited
 from scatterbench import IncomparableError, InputError, QuoteSpec
 from scatterbench.cli.main import main
-from scatterbench.protocol.result import Result, Verification
+from scatterbench.protocol.result import Verification
 from scatterbench.report.leaderboard import leaderboard
+from scatterbench.report.run_table import run_tables
 from scatterbench_paper.tables import TABLE_2, TABLE_3, TABLE_4, TABLE_5
+from support import ROOT
 
 
 def rows_of(results):
@@ -26,12 +29,6 @@ def tables_of(results, kind, **settings):
 def column(table, key):
     index = [c.key for c in table.columns].index(key)
     return {line.name: line.cells[index] for line in table.lines if line.kind != "quoted"}
-
-
-def edited(result, change):
-    content = result.model_dump(mode="json")
-    change(content)
-    return Result.model_validate(content)
 
 
 def test_ties_controls_failures_and_the_t_test_are_all_on_the_board():
@@ -154,6 +151,53 @@ def test_another_version_of_a_metric_is_not_ranked():
     rows = rows_of([old, made_up.result("new", minute=1)])
     assert not rows["old"].ranks and rows["old"].summary("digits", "psnr") is None
     assert rows["old"].summary("digits", "ssim") and rows["new"].ranks
+
+
+def test_two_definitions_of_a_metric_never_share_a_column():
+    def scored(label, minute, **definition):
+        return made_up.with_metric(made_up.result(label, minute=minute), **definition)
+
+    results = [
+        scored("stale", 0, fingerprint=[0.2]),
+        scored("edited", 1, fingerprint=[20.0]),
+        scored("rounded", 2, fingerprint=[20.000001], decimals=3),
+        scored("format-1", 3),
+    ]
+    for table in (tables_of(results, "quality")[0], run_tables(results)[0].table):
+        blank = [name for name, cell in column(table, "psnr").items() if cell.value is None]
+        assert blank == ["stale"] and column(table, "ssim")["stale"].value
+        mark = column(table, "method")["stale"].mark
+        assert f"({mark}) Scored with another definition of psnr" in " ".join(table.notes)
+    assert [name for name, row in rows_of(results).items() if not row.ranks] == ["stale"]
+
+
+def test_much_clipping_is_noted_and_all_of_it_is_in_the_json():
+    results = [
+        made_up.result(label, seed=seed).model_copy(update={"clipped": {"digits": share}})
+        for label, seed, share in (("a", 0, 0.3), ("a", 1, 0.5), ("b", 0, 0.01))
+    ]
+    boards = leaderboard([*results, made_up.result("c", format=1)])
+    assert boards.tables()[0].notes[-1].endswith("clipped before scoring: a 40%.")
+    rows = json.loads(boards.render("json"))["boards"][0]["rows"]
+    shares = {row["method"]: row["clipped"].get("digits") for row in rows}
+    assert shares == {"a": pytest.approx(0.4), "b": 0.01, "c": None}
+
+
+def test_no_correlation_earns_no_dagger():
+    files = [
+        next(ROOT.glob(f"leaderboards/submitted/fiber/{m}-quick*.json"))
+        for m in ("black", "speckle", "ridge")
+    ]
+    black = rows_of(files)["black"]
+    assert black.p_reference["rho-1.0"]["pcc"] < 0.05 and not black.is_trained
+    marks = {
+        name: cell.mark for name, cell in column(tables_of(files, "quality")[0], "pcc").items()
+    }
+    assert marks == {"ridge": "†", "black": "", "speckle": ""}
+
+
+def test_one_image_is_singular():
+    assert tables_of([made_up.result(n=1)], "quality")[0].title.endswith(", 1 image")
 
 
 def test_an_edited_mean_is_flagged_and_never_shown():

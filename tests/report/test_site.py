@@ -117,7 +117,7 @@ def test_a_rebuild_is_identical_and_touches_only_our_pages(folder, site, tmp_pat
     pages = {path.name: path.read_bytes() for path in site.iterdir()}
     assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == pages | {"mine.html": b"Mine"}
     (tmp_path / "index.html").write_text("Mine too")
-    with pytest.raises(InputError, match="not a page of ours"):
+    with pytest.raises(InputError, match="already exists"):
         leaderboard(folder).save(tmp_path, "html")
 
 

@@ -1,12 +1,16 @@
 import json
+import runpy
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import scatterbench as sb
+from scatterbench.protocol.limits import MAX_WEIGHTS_BYTES
 from scatterbench.protocol.scoring import build_set
-from support import cli, run_toy, write
+from support import ROOT, cli, run_toy, write
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -47,6 +51,19 @@ def test_an_edited_figure_is_rejected(place):
 
     outcome = cli("verify", edited(run_toy("methods.py:Net")[0], place, step))
     assert (outcome.exit_code, "REJECTED" in outcome.stdout) == (1, True)
+
+
+def test_a_result_of_an_unknown_suite_is_not_passed():
+    run = run_toy("methods.py:Offset")[0]
+    unknown = edited(run, "protocol.suite", str.capitalize)
+    for flags in ([], ["--rescore"], [run.path]):
+        outcome = cli("verify", unknown, *flags)
+        assert (outcome.exit_code, "NOT CHECKED, the suite Toy" in outcome.stdout) == (3, True)
+    assert not sb.verify(unknown).passed
+    write("leaderboards/submitted/a.json", unknown.read_text())
+    build = runpy.run_path(str(ROOT / "leaderboards/build.py"))["main"]
+    refusal = CliRunner().invoke(build, ["--root", "."])
+    assert (refusal.exit_code, "a.json: the suite Toy" in refusal.output) == (1, True)
 
 
 def test_scores_forged_with_their_summaries_fall_to_rescoring():
@@ -92,9 +109,25 @@ def test_reconstructions_are_rescored():
     assert "It holds: other" in cli("verify", run.path, "--reconstructions", "frames.npz").stderr
 
 
+def test_reconstructions_and_weights_are_measured_before_they_are_read():
+    run = run_toy("methods.py:Offset")[0]
+    with zipfile.ZipFile("huge.npz", "w") as archive, archive.open("test.npy", "w") as member:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (8, 1 << 20, 1 << 20)}
+        np.lib.format.write_array_header_1_0(member, header)
+    with Path("huge.safetensors").open("wb") as file:
+        file.truncate(MAX_WEIGHTS_BYTES + 1)
+    for flag, file, cause in (
+        ("--reconstructions", "huge.npz", "It holds: test (8, 1048576, 1048576)"),
+        ("--reconstructions", "huge.safetensors", "is not an .npz"),
+        ("--weights", "huge.safetensors", "limit of 8,192 MiB"),
+    ):
+        outcome = cli("verify", run.path, flag, file)
+        assert (outcome.exit_code, cause in outcome.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("{", "damaged"), ("[]", "damaged"), ('{"format": 2}', "newer scatterbench")],
+    [("{", "damaged"), ("[]", "damaged"), ('{"format": 99}', "newer scatterbench")],
 )
 def test_a_file_that_is_no_result_is_named(text, cause):
     outcome = cli("verify", write("odd.json", text))

@@ -182,7 +182,8 @@ def _option_families(rows: Sequence[Row]) -> dict[str, list[list[Row]]]:
         method, run = row.method, row.finished[0]
         others = sorted(item for item in method.options.items() if item[0] != option)
         how = (run.machine.hardware.device, run.machine.accelerated)
-        return repr((method.name, method.source_digest, how, others))
+        code = (method.version, "" if method.self_contained else method.source_digest)
+        return repr((method.name, code, how, others))
 
     holders: dict[str, list[Row]] = {}
     for row in rows:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError
 from scatterbench.files import write_text
 from scatterbench.report.board import Board
@@ -35,7 +36,9 @@ class Page:
         return [t for t in self.tables if t.kind in kinds and subject in (None, t.subject)]
 
 
-def write_site(folder: Path, boards: Sequence[tuple[Board, Sequence[Table]]]) -> Path:
+def write_site(
+    folder: Path, boards: Sequence[tuple[Board, Sequence[Table]]], replace: bool
+) -> Path:
     """Returns the index. Pages of boards that no longer exist are removed."""
     if folder.is_file() or (folder.suffix.lower() == ".html" and not folder.is_dir()):
         raise InputError(f"The site is a folder of pages, so {folder} cannot hold it.")
@@ -52,15 +55,19 @@ def write_site(folder: Path, boards: Sequence[tuple[Board, Sequence[Table]]]) ->
     templates.globals |= {f.__name__: f for f in (SetCharts, galleries, heading, loss_charts)}
     written = {page.file: templates.get_template("board.jinja").render(page=page) for page in pages}
     written["index.html"] = templates.get_template("index.jinja").render(page=None)
-    ours = {path.name for path in folder.glob("*.html") if SIGNATURE.encode() in path.read_bytes()}
-    for name in written.keys() - ours:
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} is not a page of ours; choose another folder.")
+    for name in written:
+        check_output(folder / name, [".html"], _is_our_page, replace)
     for name, html in written.items():
         write_text(folder / name, html)
-    for name in ours - written.keys():
-        (folder / name).unlink()
+    for path in folder.glob("*.html"):
+        if path.name not in written and path.is_file() and _is_our_page(path):
+            path.unlink()
     return folder / "index.html"
+
+
+def _is_our_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return SIGNATURE.encode() in file.read(200)
 
 
 def _series(pages: Sequence[Page]) -> Mapping[str, Series]:

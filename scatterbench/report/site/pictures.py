@@ -10,7 +10,7 @@ from PIL import Image
 
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
-from scatterbench.protocol.gallery import SUFFIX, Cases, load_gallery
+from scatterbench.protocol.gallery import LARGEST_SIDE, SUFFIX, Cases, load_gallery
 from scatterbench.report.board import Board, Row
 from scatterbench.report.cells import decimals
 from scatterbench.report.table import number
@@ -48,14 +48,15 @@ def _gallery(board: Board, name: str, stored: Mapping[str, Mapping[str, Cases]])
     rows = [row for row in board.in_order(name) if name in stored.get(row.name, {})]
     if not rows:
         return None
-    index = stored[rows[0].name][name].index.tolist()
+    index = stored[rows[0].name][name].index.ravel().tolist()
     for row in rows:
         _check(row, stored[row.name][name], index, board.protocol.sets[name].n)
     strips = [*_inputs([stored[row.name][name] for row in rows])]
     metric = board.protocol.rank_by
     for row in rows:
         scores = row.finished[0].result.sets[name].scores[metric]
-        captions = [number(scores[i], decimals(board, metric)).text for i in index]
+        shown = index if row.summary(name, metric) else []
+        captions = [number(scores[i], decimals(board, metric)).text for i in shown]
         strips.append(_strip(row.name, stored[row.name][name].reconstruction, captions))
     return Gallery("sequence" in rows[0].finished[0].result.sets[name].labels, index, strips)
 
@@ -63,6 +64,8 @@ def _gallery(board: Board, name: str, stored: Mapping[str, Mapping[str, Cases]])
 def _check(row: Row, cases: Cases, index: Sequence[int], n: int) -> None:
     parts = [f for f in (cases.reconstruction, cases.speckle, cases.target) if f is not None]
     whole = all(f.ndim == 3 and f.dtype == np.uint8 and len(f) == len(index) > 0 for f in parts)
+    whole = whole and all(0 < side <= LARGEST_SIDE for f in parts for side in f.shape[1:])
+    whole = whole and cases.index.dtype.kind in "iu" and cases.index.ndim == 1
     if not whole or cases.index.tolist() != index or not set(index) <= set(range(n)):
         path = row.finished[0].path
         raise InputError(f"{path and path.with_suffix(SUFFIX)} does not hold the board's cases.")

@@ -11,6 +11,7 @@ FIELDS = (
     *("suite", "preset", "data", "protocol", "table", "subject"),
     *("method", "kind", "figure", "value", "ci95", "text", "note"),
 )
+CSV_FORM = ",".join(FIELDS) + r"\n(?:(?:[^,\n]*,){12}.*\n)*+"
 
 
 def write_csv(tables: Iterable[tuple[Protocol, Table]]) -> str:

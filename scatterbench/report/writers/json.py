@@ -12,6 +12,7 @@ from scatterbench.report.cost_tables import speed_ranks
 from scatterbench.report.quoted import quotes_for
 
 FORMAT = 1
+JSON_FORM = rf'{{\n "{REPORT_KEY}": "leaderboard",\n(?s:.*)\n}}\n'
 
 
 def write_json(boards: Iterable[Board], quotes: Iterable[QuoteSpec]) -> str:
@@ -48,7 +49,8 @@ def _row(row: Row, speeds: Mapping[Machine, Mapping[str, Rank]]) -> dict[str, An
     return {
         "method": row.name,
         "status": "ok" if row.finished else "failed",
-        **row.method.model_dump(include={"label", "role", "uses", "options", "source_digest"}),
+        **row.method.model_dump(exclude={"name", "summary", "citation"}),
+        "remarks": row.remarks,
         "seeds": row.seeds,
         "failures": [{"seed": result.seed, "error": result.error} for result in row.failed],
         "verified": row.verified,
@@ -58,6 +60,7 @@ def _row(row: Row, speeds: Mapping[Machine, Mapping[str, Rank]]) -> dict[str, An
             name: {metric: summary.model_dump() for metric, summary in summaries.items()}
             for name, summaries in row.summaries.items()
         },
+        "clipped": row.clipped,
         "p_reference": row.p_reference,
         "stability": {name: figures for name, figures in row.stability.items() if figures},
         "drop": row.drop and row.drop.model_dump(),

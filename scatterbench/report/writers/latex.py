@@ -27,6 +27,10 @@ COMMANDS = {
     "†": r"$\dagger$",
 }
 ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u030c": "v"}
+LATEX_FORM = (
+    r"% Needs \\usepackage\{booktabs\}\.\n"
+    r"(?:\n|\\clearpage\n|\\begin\{table\}\[!htbp\]\n(?:.+\n)+?\\end\{table\}\n)*+"
+)
 
 
 def write_latex(tables: Iterable[Table]) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 from scatterbench.report.table import Cell, Line, Table, one_line
 
+# The lines that tables are made of.
+MARKDOWN_FORM = r"(?:\n|(?:#{2,3} .*|\*.*\*|\| .* \||- .*)\n)*+"
+
 
 def write_markdown(tables: Iterable[Table]) -> str:
     return "\n".join(map(_table, tables))

@@ -11,6 +11,8 @@ from rich.text import Text
 from scatterbench.report.table import Cell, Table, one_line, plain_mark, wrappable
 
 STYLES = {"method": "", "control": "dim", "quoted": "italic", "failed": "red"}
+# A title and what data lie behind it, then the rule under the headings.
+TERMINAL_FORM = r"(?:.+\n){1,3}.*\spreset,\s\w+\sdata.*\n(?:.*\n){1,6}─+\n(?s:.*)\n\n"
 
 
 @dataclass(frozen=True)
