@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 
 from scatterbench.data.imported import imported_folder, read_imported
+from scatterbench.data.importing.layout import Layout
+from scatterbench.data.importing.reader import Entry, Reader
 from scatterbench.data.pairs import as_float, read_pairs
 
 
@@ -29,13 +31,43 @@ def save(pattern, frames, first=1):
 
 
 def save_mat73(path, **variables):
-    """As MATLAB writes with -v7.3: HDF5 behind a text header, with every array's axes reversed."""
+    """As MATLAB writes with -v7.3: HDF5 behind a text header, with every array's axes reversed.
+
+    A dict is a struct, a list of dicts a struct array, and any other list a cell array.
+    """
+
+    def references(group, name, items):
+        pool = group.file.require_group("#refs#")
+        listed = [[write(pool, str(len(pool)), item).ref] for item in items]
+        return group.create_dataset(name, data=listed, dtype=h5py.ref_dtype)
+
+    def write(group, name, value):
+        if isinstance(value, dict):
+            node, kind = group.create_group(name), "struct"
+            for field, item in value.items():
+                write(node, field, item)
+        elif isinstance(value, list) and isinstance(value[0], dict):
+            node, kind = group.create_group(name), "struct"
+            for field in value[0]:
+                references(node, field, [element[field] for element in value])
+        elif isinstance(value, list):
+            node, kind = references(group, name, value), "cell"
+        else:
+            node, kind = group.create_dataset(name, data=value.T, compression="gzip"), "double"
+        node.attrs["MATLAB_class"] = np.bytes_(kind)
+        return node
+
     with h5py.File(path, "w", userblock_size=512) as file:
-        for name, values in variables.items():
-            data = file.create_dataset(name, data=values.T, compression="gzip")
-            data.attrs["MATLAB_class"] = np.bytes_("double")
+        for name, value in variables.items():
+            write(file, name, value)
     with Path(path).open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def read(path, key=None, axes=None, **fields):
+    """A file's frames, as the commands get them."""
+    with Reader(Layout("--", axes)) as reader:
+        return np.stack(list(reader.frames(Entry(Path(path), key, fields))))
 
 
 def stored(name="lab"):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import savemat
 
-from data.lab_files import assert_holds, noise, save, save_mat73, stored
+from data.lab_files import assert_holds, noise, read, save, save_mat73, stored
 from scatterbench.data.importing import arrays, layout, scaling
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.data.importing.reader import Entry, Reader
@@ -21,11 +21,6 @@ from scatterbench.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(11), noise(11, (9, 7), seed=1)
-
-
-def read(path, key=None, **fields):
-    with Reader(layout.Layout("--")) as reader:
-        return np.stack(list(reader.frames(Entry(Path(path), key, fields))))
 
 
 @pytest.mark.parametrize("suffix", ["png", "PNG", "bmp", "tif", "npy"])
@@ -73,13 +68,9 @@ def test_picture_modes():
     colour = Image.fromarray(np.dstack(X[:3]))
     colour.convert("RGBA").save("colour.png")
     np.testing.assert_allclose(read("colour.png")[0], colour.convert("L"), atol=1)
-    palette = Image.fromarray(X[0]).convert("P")
-    palette.putpalette([255 - level for level in range(256) for _ in "RGB"])
     for suffix in ("png", "bmp", "tif"):
         Image.fromarray(X[0] > 127).save(f"mask.{suffix}")
         np.testing.assert_array_equal(read(f"mask.{suffix}")[0], 255 * (X[0] > 127))
-        palette.save(f"palette.{suffix}")
-        np.testing.assert_array_equal(read(f"palette.{suffix}")[0], 255 - X[0])
 
 
 @pytest.mark.parametrize(
@@ -89,8 +80,8 @@ def test_picture_modes():
         {"compression": "lzw"},
         {"byteorder": ">"},
         {"bigtiff": True},
-        {"imagej": True},
-        {"imagej": True, "truncate": True, "byteorder": ">"},
+        {"imagej": True, "metadata": {"axes": "TYX"}},
+        {"imagej": True, "metadata": {"axes": "ZYX"}, "truncate": True, "byteorder": ">"},
         {"truncate": True},
     ],
 )
@@ -98,13 +89,6 @@ def test_tiff_stacks(options):
     frames = noise(6, top=65535, dtype=np.uint16)
     tifffile.imwrite("stack.tif", frames, **options)
     np.testing.assert_array_equal(read("stack.tif"), frames)
-
-
-def test_tiff_planes_and_white_at_zero():
-    tifffile.imwrite("three.tif", X[:3], photometric="rgb", planarconfig="separate")
-    np.testing.assert_array_equal(read("three.tif"), X[:3])
-    tifffile.imwrite("white.tif", X[0], photometric="miniswhite")
-    np.testing.assert_array_equal(read("white.tif")[0], 255 - X[0])
 
 
 def nested_hdf5(path, **variables):

@@ -19,7 +19,7 @@ from scipy.io import savemat
 from data.lab_files import assert_holds, noise, save, save_mat73
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import imported_folder, imported_root
-from scatterbench.data.importing import arrays
+from scatterbench.data.importing.formats import matlab
 from support import cli
 
 X, Y = noise(6), noise(6, seed=1)
@@ -139,10 +139,28 @@ def test_a_huge_array_is_refused_from_its_header(shape):
     refused(r"big\.h5.*limit", speckle="big.h5")
 
 
-def test_a_large_mat_v5_variable_is_refused(monkeypatch):
-    monkeypatch.setattr(arrays, "MAX_WHOLE_BYTES", 1000)
-    savemat("x.mat", {"x": X})
-    refused(r"x\.mat.*-v7\.3", speckle="x.mat")
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_large_mat_v5_variable_is_refused_and_hinders_no_other(monkeypatch, compressed):
+    monkeypatch.setattr(matlab, "MAX_WHOLE_BYTES", 2000)
+    large = np.zeros((12, 20, 60), np.uint8)
+    savemat("x.mat", {"x": large, "s": {"x": large}, "t": {"x": X}}, do_compression=compressed)
+    for key in ("x", "s.x"):
+        refused(r"x\.mat.*-v7\.3", speckle=f"x.mat:{key}")
+    assert run("--speckle-axes", "NHW", speckle="x.mat:t.x").exit_code == 0
+
+
+@pytest.mark.parametrize("suffix", ["mat", "h5", "npz", "npy", "png", "tif", "mp4"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:" + "ab" * 32, "LFS pointer"),
+        ("# Created by Octave 9.2.0\n# name: x\n" + " 7 8\n" * 50, "text file from Octave"),
+        ("<!DOCTYPE html>\n<title>Sign in to download</title>\n" * 9, "a text file"),
+    ],
+)
+def test_a_file_that_holds_no_data_is_named_for_what_it_is(suffix, content, cause):
+    Path(f"x.{suffix}").write_text(content)
+    refused(rf"x\.{suffix}.*{cause}", speckle=f"x.{suffix}")
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ SMALLEST_GUESSED_SIDE = 4
 _LARGEST_BLOCK_BYTES = 512 << 20
 
 Size = int | Shape
+# Axes, and the size of a frame.
+Reading = tuple[str, Shape | None]
 
 
 def as_shape(size: Size | None) -> Shape | None:
@@ -51,10 +53,10 @@ class Layout:
             )
 
 
-def find_axes(array: Array, layout: Layout, named: bool, earlier: Shape | None) -> str:
+def find_axes(array: Array, layout: Layout, named: bool, earlier: Reading | None) -> str:
     """The axes of an array. `named` says that its file or key names one object.
 
-    `earlier` is the size of the frames that the same source has given so far.
+    `earlier` is how the last array of the same source was read.
     """
     if array.dtype.kind not in "biuf":
         complex_field = array.dtype.kind == "c" or array.dtype.names == ("real", "imag")
@@ -68,21 +70,29 @@ def find_axes(array: Array, layout: Layout, named: bool, earlier: Shape | None) 
         readings = [axes for axes in one_or_many if len(axes) == len(array.shape)]
         if not readings:
             raise UnusableError(f"{subject} does not fit {layout.flag}axes {layout.axes}")
-    elif layout.shape:
-        readings = _fitting(array, layout, layout.shape)
+    elif array.axes:
+        readings = [array.axes]
+    elif earlier and earlier in [(a, frame_shape(array, a, layout)) for a in _candidates(array)]:
+        readings = [earlier[0]]
     else:
-        readings = (earlier and _fitting(array, layout, earlier)) or _likely(array, layout, named)
+        shape = layout.shape or (earlier and earlier[1])
+        readings = _fitting(array, layout, shape) if shape else []
+        if not readings and not layout.shape:
+            readings = _likely(array, layout, named)
+        if len(readings) == 1:
+            readings = _frames_or_colours(array, readings[0], layout, named)
     if len(readings) == 1 and frame_shape(array, readings[0], layout):
         return readings[0]
     if len(readings) > 1:
         flags = " or ".join(f"{layout.flag}axes {axes}" for axes in readings)
         meanings = " or ".join(describe_axes(array, axes, layout) for axes in readings)
-        raise UnusableError(f"{subject} could be {meanings}. Add {flags}")
+        raise UnusableError(f"{subject} could be {meanings}. To say which, add {flags}")
     if layout.shape:
         raise UnusableError(f"{subject} does not hold frames of {spell_shape(layout.shape)}")
     raise UnusableError(
         f"{subject} does not show where the frames are. Give their size with "
-        f"{layout.flag}shape HxW, or a letter for each axis, as in {layout.flag}axes NHW"
+        f"{layout.flag}shape HxW, or give {layout.flag}axes a letter for each axis: "
+        "N for frames, H for rows, W for columns and C for colour channels"
     )
 
 
@@ -99,7 +109,8 @@ def frame_shape(array: Array, axes: str, layout: Layout) -> Shape | None:
 def describe_axes(array: Array, axes: str, layout: Layout) -> str:
     count = array.shape[axes.index("N")] if "N" in axes else 1
     size = spell_shape(frame_shape(array, axes, layout) or ())
-    return f"{counted(count, 'frame')} of {size}"
+    coloured = "C" in axes and array.shape[axes.index("C")] > 1
+    return f"{counted(count, 'colour frame' if coloured else 'frame')} of {size}"
 
 
 def array_frames(array: Array, axes: str, layout: Layout) -> Iterator[Frames]:
@@ -108,7 +119,9 @@ def array_frames(array: Array, axes: str, layout: Layout) -> Iterator[Frames]:
     count, shape = sizes.get("N", 1), frame_shape(array, axes, layout)
     assert shape is not None
     if sizes.get("C", 1) not in CHANNELS:
-        raise UnusableError(f"it has {sizes['C']} colour channels, not 1, 3 or 4")
+        raise UnusableError(
+            f"it has {sizes['C']} channels, not 1, 3 or 4. Save the one that you need"
+        )
     frame_bytes = array.dtype.itemsize * sizes.get("C", 1) * math.prod(shape)
     check_frames(count, shape, frame_bytes // math.prod(shape))
     step = max(1, BLOCK_BYTES // frame_bytes)
@@ -131,8 +144,8 @@ def array_frames(array: Array, axes: str, layout: Layout) -> Iterator[Frames]:
 
 def _candidates(array: Array) -> list[str]:
     """Every usual reading, with the custom of the program that wrote the array first."""
-    python = ("P", "HW", "NP", "PN", "NHW", "HWC", "HWN", "NHWC", "NCHW", "HWCN")
-    matlab = ("P", "HW", "PN", "NP", "HWN", "NHW", "HWCN", "NHWC", "NCHW")
+    python = ("P", "HW", "NP", "PN", "NHW", "HWC", "HWN", "NHWC", "NCHW", "HWCN", "HWNC")
+    matlab = ("P", "HW", "PN", "NP", "HWN", "HWC", "NHW", "HWCN", "NHWC", "NCHW", "HWNC")
     return [
         axes
         for axes in (matlab if array.matlab else python)
@@ -143,6 +156,15 @@ def _candidates(array: Array) -> list[str]:
 
 def _fitting(array: Array, layout: Layout, shape: Shape) -> list[str]:
     return [axes for axes in _candidates(array) if frame_shape(array, axes, layout) == shape][:1]
+
+
+def _frames_or_colours(array: Array, axes: str, layout: Layout, named: bool) -> list[str]:
+    """Three planes are frames only where a stack is expected."""
+    if len(axes) != 3 or "N" not in axes or array.shape[axes.index("N")] != 3:
+        return [axes]
+    if named and axes == "HWN":
+        return ["HWC"]
+    return [axes] if layout.stacked and not named else [axes.replace("N", "C"), axes]
 
 
 def _likely(array: Array, layout: Layout, named: bool) -> list[str]:
@@ -160,7 +182,11 @@ def _likely(array: Array, layout: Layout, named: bool) -> list[str]:
         flat = flat if array.matlab else flat[:1]
         return flat if layout.stacked or "HW" not in frames else ["HW", *flat]
     if len(array.shape) != 3:
-        return list(frames)[:1]
+        # A side of three or four pixels is more likely the colours, or a few frames.
+        likely = sorted(frames, key=lambda axes: min(frames[axes]) <= max(CHANNELS))[:1]
+        if likely == ["NHWC"] and array.shape[0] == array.shape[1] != array.shape[2]:
+            return ["NHWC", "HWNC"]
+        return likely
     if array.shape[2] in CHANNELS and min(array.shape[:2]) > max(CHANNELS):
         return ["HWC" if named or not array.matlab else "HWN"]
     stacks = [axes for axes in frames if "C" not in axes]

@@ -87,7 +87,7 @@ def load_pairs(
         if in_time and len(target_rows) == 1:
             target_rows *= len(input_rows)
         if len(input_rows) != len(target_rows):
-            raise InputError(_unequal_counts(match, len(input_rows), len(target_rows)))
+            raise InputError(_unequal_counts(match, len(input_rows), len(target_rows), inputs))
         split, condition = match.fields.get("split"), match.fields.get("condition")
         stem = [match.fields[field] for field in ("split", "id") if field in match.fields]
         one_object = in_time or (len(input_rows) == 1 and "id" in match.fields)
@@ -97,11 +97,14 @@ def load_pairs(
     return pairs
 
 
-def _unequal_counts(match: Match, inputs: int, targets: int) -> str:
+def _unequal_counts(match: Match, inputs: int, targets: int, side: Side) -> str:
     message = (
         f"Unequal counts: {counted(inputs, 'frame')} in {some(match.inputs)}, "
         f"but {targets:,} in {some(match.targets)}."
     )
-    if targets == 1 and "id" in match.fields:
-        message += " If each stack shows one object over time, add --sequences."
+    # Only an import has the flag.
+    if targets == 1 and "id" in match.fields and side.spool.noun == "speckle":
+        message += " If all of those frames show that one target, add --sequences."
+    elif abs(inputs - targets) == 1:
+        message += " They are off by one: look for a dark first frame, or for a lost one."
     return message

@@ -1,11 +1,13 @@
 """Matches the entries of two sources by the fields that name them."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 
-from scatterbench.data.importing.patterns import FIELDS, Fields, natural_order, plain_name
-from scatterbench.data.importing.reader import Entry
+from scatterbench.data.importing.layout import Layout
+from scatterbench.data.importing.numbering import by_counter, compare_ranges, in_order, is_numbered
+from scatterbench.data.importing.patterns import FIELDS, Fields, natural_order
+from scatterbench.data.importing.reader import Entry, Reader
 from scatterbench.data.importing.wording import some
 from scatterbench.errors import InputError
 
@@ -28,10 +30,10 @@ def bundle(
     named: dict[Key, Entry] = {}
     for entry in entries:
         if (other := named.setdefault(_key(entry.fields, FIELDS), entry)) is not entry:
-            name = ", ".join(f"{field} {value}" for field, value in _key(entry.fields, FIELDS))
             raise InputError(
-                f"Duplicate id: {other} and {entry} have the same name ({name or 'none'}). "
-                "Remove one, or tell them apart with {split}, {condition} or {frame}."
+                f"Duplicate id: {other} and {entry} have the same name ({_name(entry)}). "
+                "Remove one, or mark what tells them apart: {frame} for exposures of one object, "
+                "{condition} for media, {split} for splits, or {id} for objects."
             )
     kept = [field for field in FIELDS if field not in across]
     bundles: dict[Key, list[Entry]] = {}
@@ -51,8 +53,42 @@ def match_entries(
 ) -> list[Match]:
     """Give each input its target. `noun` is what messages call an input."""
     inputs, targets = _without(inputs, targets), _without(targets, inputs)
-    inputs, targets = _by_number_if_need_be(inputs, targets, notes)
     shared = set(inputs[0].fields) & set(targets[0].fields)
+    renamed: Sequence[Sequence[Entry]] = inputs, targets
+    for field in sorted(shared & {"id", "frame"}):
+        renamed = by_counter(renamed[0], renamed[1], field) or renamed
+    matches, lonely, unused = _match(renamed[0], renamed[1], shared, noun)
+    if (lonely or unused) and not (skip_unpaired and matches) and _is_in_parts(inputs, targets):
+        renamed, shared = (inputs, targets), shared - {"id"}
+        matches, lonely, unused = _match(inputs, targets, shared, noun)
+        notes.append("The files are parts of one recording, so frames were paired in order.")
+    if renamed[0] is not inputs:
+        notes.append("The two sides are named differently, so files were paired by their numbers.")
+    doubt = compare_ranges(inputs, targets, shared, noun) if lonely or unused else ""
+    for left, lacks in ((lonely, "target"), (unused, noun)):
+        if left and not (skip_unpaired and matches):
+            if not matches:
+                advice = (
+                    f"No names match: {inputs[0]} is {_name(inputs[0])}, and {targets[0]} is "
+                    f"{_name(targets[0])}. Put {{id}} on just the part that names the object."
+                )
+            elif doubt:
+                advice = f"{doubt}. Check that both count alike, and add or remove files."
+            else:
+                advice = (
+                    "Add the missing files. If you know that equal names belong together, and no "
+                    "lost frame has shifted the later ones, --skip-unpaired leaves these out."
+                )
+            raise InputError(f"There is no {lacks} for {some(left)}. {advice}")
+        if left:
+            notes.append(f"Left out, for want of a {lacks}: {some(left)}.")
+    return matches
+
+
+def _match(
+    inputs: Sequence[Entry], targets: Sequence[Entry], shared: Collection[str], noun: str
+) -> tuple[list[Match], list[Entry], list[Entry]]:
+    """The matches by the fields `shared`, the inputs left over, and the targets left over."""
     across = ("frame",) if "id" in shared else ("id", "frame")
     by_name: dict[Key, tuple[Key, list[Entry]]] = {}
     for key, entries in bundle(targets, across).items():
@@ -75,23 +111,30 @@ def match_entries(
             lonely += entries
         if partners:
             if "id" not in shared:
-                _check_numbering(entries)
-                _check_numbering(partners)
+                entries, partners = in_order(entries), in_order(partners)
             matches.append(Match(dict(target_key + key), entries, partners))
     used = {entry for match in matches for entry in match.targets}
-    unused = [entry for entry in targets if entry not in used]
-    for left, lacks in ((lonely, "target"), (unused, noun)):
-        if left and not (skip_unpaired and matches):
-            advice = (
-                "Add the missing files, or leave these out with --skip-unpaired."
-                if matches
-                else f"No names match: the first target is {targets[0]}. Mark the part that names "
-                "have in common with {id}, as in 'folder/Image_{id}.png'."
-            )
-            raise InputError(f"There is no {lacks} for {some(left)}. {advice}")
-        if left:
-            notes.append(f"Left out, for want of a {lacks}: {some(left)}.")
-    return matches
+    return matches, lonely, [entry for entry in targets if entry not in used]
+
+
+def _is_in_parts(inputs: Sequence[Entry], targets: Sequence[Entry]) -> bool:
+    """Whether a side with far fewer files holds stacks, and both sides are numbered."""
+    if any(set(side[0].fields) & {"id", "frame"} != {"id"} for side in (inputs, targets)):
+        return False
+    fewer, more = sorted(
+        (max(bundle(s, ("id",)).values(), key=len) for s in (inputs, targets)), key=len
+    )
+    if 2 * len(fewer) - 1 > len(more) or not (is_numbered(fewer) and is_numbered(more)):
+        return False
+    try:
+        with Reader(Layout("")) as reader:
+            return len(list(islice(reader.frames(fewer[0]), 2))) > 1
+    except InputError:
+        return True  # It may need the user's axes. If it is damaged, loading it says so.
+
+
+def _name(entry: Entry) -> str:
+    return ", ".join(f"{field} {text}" for field, text in _key(entry.fields, FIELDS)) or "unnamed"
 
 
 def _key(fields: Mapping[str, str], wanted: Collection[str]) -> Key:
@@ -102,42 +145,3 @@ def _without(entries: Sequence[Entry], others: Sequence[Entry]) -> Sequence[Entr
     """In one folder, `{id}.bmp` also matches what `Target_{id}.bmp` is meant for."""
     taken = set(others)
     return [e for e in entries if e not in taken] if taken < set(entries) else entries
-
-
-def _by_number_if_need_be(
-    inputs: Sequence[Entry], targets: Sequence[Entry], notes: list[str]
-) -> tuple[Sequence[Entry], Sequence[Entry]]:
-    """Pair `7` with `Image_7` when no names match and each side differs only in one number."""
-    ids = [{entry.fields.get("id", "") for entry in side} for side in (inputs, targets)]
-    if ids[0] & ids[1] or not (numbers := [_numbers(names) for names in ids])[0] or not numbers[1]:
-        return inputs, targets
-    notes.append("The two sides are named differently, so files were paired by their numbers.")
-    first, second = (
-        [replace(e, fields={**e.fields, "id": number[e.fields["id"]]}) for e in side]
-        for side, number in zip((inputs, targets), numbers, strict=True)
-    )
-    return first, second
-
-
-def _numbers(names: Collection[str]) -> dict[str, str]:
-    pieces = {name: re.split(r"([0-9]+)", name) for name in names}
-    if len({tuple(parts[::2]) for parts in pieces.values()}) > 1:
-        return {}
-    columns = list(zip(*pieces.values(), strict=True))
-    varying = [
-        i for i in range(1, len(columns), 2) if len(set(columns[i])) > 1 or len(columns) == 3
-    ]
-    return {n: plain_name(p[varying[0]]) for n, p in pieces.items()} if len(varying) == 1 else {}
-
-
-def _check_numbering(entries: Sequence[Entry]) -> None:
-    """Files can stand against a stack only if their names say which frame each one is."""
-    if len(entries) == 1 or "id" not in entries[0].fields:
-        return
-    first = 0 if entries[0].fields["id"] == "0" else 1
-    for number, entry in enumerate(entries, first):
-        if entry.fields["id"] != str(number):
-            raise InputError(
-                f"Cannot pair {entry} with a frame of a stack: the files must be numbered from "
-                f"0 or 1 without gaps, and this one should be number {number}."
-            )

@@ -7,8 +7,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from scatterbench.data.importing.arrays import KEYED_SUFFIXES, open_container
-from scatterbench.data.importing.reader import DATA_SUFFIXES, Entry, absent_key, naming
+from scatterbench.data.importing.formats.containers import open_container
+from scatterbench.data.importing.reader import (
+    DATA_SUFFIXES,
+    FORMAT_NAMES,
+    KEYED_SUFFIXES,
+    VIDEO_SUFFIXES,
+    Entry,
+    absent_key,
+    naming,
+)
 from scatterbench.data.importing.wording import some
 from scatterbench.errors import InputError, unknown
 
@@ -53,7 +61,8 @@ def split_key(text: str) -> tuple[str, str | None]:
     folder, _, key = text.rpartition(":")
     if (
         folder
-        and re.fullmatch(r"\w[^.]*", key)
+        and re.fullmatch(r"\w.*", key)
+        and Path(key).suffix.lower() not in (*DATA_SUFFIXES, ".*")
         and Path(folder).is_dir()
         and not Path(text).exists()
     ):
@@ -83,6 +92,10 @@ def find_entries(source: Source, notes: list[str]) -> list[Entry]:
             files.append(_named(path, fields))
         else:
             files.append(Entry(path, None, fields))
+    # A film among other frame files is their preview.
+    if stills := [file for file in files if file.path.suffix.lower() not in VIDEO_SUFFIXES]:
+        passed_over += [file.path for file in files if file.path.suffix.lower() in VIDEO_SUFFIXES]
+        files = stills
     if not files:
         raise InputError(_no_frames_in(pattern, passed_over))
     if odd := [file for file in files if set(file.fields) != set(files[0].fields)]:
@@ -108,20 +121,26 @@ def _walk(folder: Path, parts: tuple[str, ...], fields: Fields) -> Iterator[tupl
 
 
 def _compile(pattern: str, known: Fields, flags: int = 0) -> re.Pattern[str]:
-    """Only fields and `*` are special, so brackets and question marks mean themselves."""
-    pieces, seen = [], set()
-    for position, piece in enumerate(_WILDCARD.split(pattern)):
+    """Only fields and `*` are special, so brackets and question marks mean themselves.
+
+    Across a separator from a field, `*` takes all that it can: a whole timestamp, in `*_{id}`.
+    """
+    pieces, seen, parts = [], set(), _WILDCARD.split(pattern)
+    for position, piece in enumerate(parts):
         name = piece[1:-1]
         if position % 2 == 0:
             pieces.append(re.escape(piece))
         elif piece == "*":
-            pieces.append(".*?")
+            pieces.append(".*" if parts[position + 1] else ".*?")
         elif name not in _FIELDS:
             raise unknown("field", piece, (f"{{{field}}}" for field in FIELDS))
         elif name in known:
             pieces.append(re.escape(known[name]))
         else:
-            pieces.append(f"(?P={name})" if name in seen else f"(?P<{name}>{_FIELDS[name]})")
+            before_star = parts[position + 2 : position + 3] == ["*"]
+            yields = name == "id" and before_star and parts[position + 1] not in ("", ".")
+            expression = f"(?P<{name}>{_FIELDS[name]}{'?' * yields})"
+            pieces.append(f"(?P={name})" if name in seen else expression)
             seen.add(name)
     return re.compile("".join(pieces), flags)
 
@@ -147,9 +166,10 @@ def _with_keys(file: Entry, key: str | None) -> list[Entry]:
         raise InputError(f"{file} has no named arrays, so :{key} does not apply to it.")
     if key is None or not _WILDCARD.search(key):
         return [replace(file, key=key)]
-    expression = _compile(key, file.fields)
+    _compile(key, file.fields)  # An unknown field is no fault of the file's.
     with naming(file), open_container(file.path) as container:
-        matches = [match for name in container.keys if (match := expression.fullmatch(name))]
+        expression = _compile(key.replace("/", container.separator), file.fields)
+        matches = list(filter(None, map(expression.fullmatch, container.keys())))
         if not matches:
             raise absent_key(key, container)
     return [Entry(file.path, match[0], {**file.fields, **match.groupdict()}) for match in matches]
@@ -167,8 +187,9 @@ def _nothing_found(pattern: Path) -> str:
 
 
 def _no_frames_in(pattern: Path, passed_over: list[Path]) -> str:
-    message = f"{pattern} holds no PNG, TIFF, BMP, JPEG, NPY, NPZ, HDF5 or MAT files."
+    message = f"{pattern} holds no {FORMAT_NAMES} files."
     if folders := [path.name for path in passed_over if path.is_dir()]:
-        field = "split" if folders[0].lower() in SPLIT_NAMES else "condition"
-        message += f" To read its folders ({some(folders)}), add /{{{field}}} to the path."
+        field = "/{condition} if each is a medium, or /{id} if each holds one object's frames"
+        field = "/{split}" if folders[0].lower() in SPLIT_NAMES else field
+        message += f" To read its folders ({some(folders)}), end the path with {field}."
     return message

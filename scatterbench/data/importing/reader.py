@@ -1,25 +1,23 @@
 """Any supported file as grey frames, with errors that name the file."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from errno import EDQUOT, ENOSPC
+from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.imported import Shape
 from scatterbench.data.importing import arrays
-from scatterbench.data.importing.arrays import KEYED_SUFFIXES, PICKLE_REFUSAL, Array, Container
-from scatterbench.data.importing.images import (
-    PICTURE_SUFFIXES,
-    TIFF_SUFFIXES,
-    read_picture,
-    tiff_frames,
-)
+from scatterbench.data.importing.arrays import PICKLE_REFUSAL, Array, Container
+from scatterbench.data.importing.formats.containers import open_container
+from scatterbench.data.importing.formats.display import LUMA, Display
 from scatterbench.data.importing.layout import (
     Layout,
+    Reading,
     array_frames,
     describe_axes,
     find_axes,
@@ -30,9 +28,19 @@ from scatterbench.data.importing.wording import some, spell_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, describe
 
+IMAGE_SUFFIXES = (".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff")
+VIDEO_SUFFIXES = (".avi", ".mp4", ".mov")
+KEYED_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".hdf")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
-DATA_SUFFIXES = (*PICTURE_SUFFIXES, *TIFF_SUFFIXES, ".npy", *KEYED_SUFFIXES, *PICKLE_SUFFIXES)
-LUMA = np.array([0.299, 0.587, 0.114])
+DATA_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".npy", *KEYED_SUFFIXES, *PICKLE_SUFFIXES)
+FORMAT_NAMES = "PNG, TIFF, BMP, JPEG, AVI, MP4, MOV, NPY, NPZ, HDF5 or MAT"
+# What a file that no library could read often turns out to be, by how it starts.
+_IMPOSTORS = {
+    rb"\x80[\x02-\x05]": PICKLE_REFUSAL,
+    rb"version https://git-lfs": "it is a Git LFS pointer. Fetch the data with git lfs pull",
+    rb"# Created by Octave": "it is a text file from Octave. Save it there with -v7",
+    rb"[\t\n\r -~]{16,}\Z": "it is a text file, not what its name says",
+}
 
 # What these libraries would log is either harmless or raised here as an error.
 for _library in ("tifffile", "imagecodecs"):
@@ -64,84 +72,130 @@ def naming(source: object) -> Iterator[None]:
             raise
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise InputError(f"Cannot read {source}: {error.strerror}.") from error
-        raise InputError(
-            f"Cannot read {source}: it is truncated or damaged ({describe(error)})."
-        ) from error
+        raise InputError(f"Cannot read {source}: {_cause(source, error)}.") from error
+
+
+def _cause(source: object, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "it does not fit in memory"
+    if isinstance(source, Entry) and source.values is None:
+        with suppress(OSError), source.path.open("rb") as file:
+            start = file.read(512)
+            for pattern, cause in _IMPOSTORS.items():
+                if re.match(pattern, start):
+                    return cause
+    return f"it is truncated, damaged, or not what its name says ({describe(error)})"
 
 
 def absent_key(wanted: str, container: Container) -> UnusableError:
-    return UnusableError(f"it has no array {wanted!r}. Its keys are: {_keys(container)}")
+    message = f"it has no array {wanted!r}. Its keys are: {_keys(container)}"
+    # MATLAB's name for a field of every element of a struct array, or for every cell.
+    if each := next((k for k in container.keys() if k.replace("(1)", "", 1) == wanted), None):  # noqa: SIM118
+        message += f". To read each element, write :{each.replace('(1)', '({id})', 1)}"
+    return UnusableError(message)
 
 
 class Reader(ExitStack):
     """Reads one side's entries. The last file of named arrays stays open for its next key."""
 
-    def __init__(self, layout: Layout, scratch: Path | None = None) -> None:
+    def __init__(
+        self, layout: Layout, scratch: Path | None = None, tables_applied: bool = False
+    ) -> None:
         super().__init__()
         self.layout = layout
         self.scratch = scratch
         self.notes: dict[str, str] = {}
+        self._display = Display(self._remark, tables_applied)
+        self._entry: Entry | None = None
         self._open: tuple[Path, Container] | None = None
-        self._frame_shape: Shape | None = None
+        self._reading: Reading | None = None
 
     def frames(self, entry: Entry) -> Iterator[Frames]:
         """H×W frames: float32, or the file's own integer type."""
+        self._entry = entry
         with naming(entry):
             for frame in self._decode(entry):
-                yield _plain_type(self._grey(frame, entry))
+                yield _plain_type(self._grey(frame))
+
+    def _remark(self, done: str) -> None:
+        self.notes.setdefault(done, f"{done}, as in {self._entry}.")
 
     def _decode(self, entry: Entry) -> Iterator[Frames]:
         suffix = entry.path.suffix.lower()
         if entry.values is not None:
-            yield from self._unstack(arrays.in_memory(entry.values), entry)
+            array = arrays.in_memory(entry.values)
+            # A program hands over its frames first, however few they are.
+            few = array.shape[:1] == (3,) and len(array.shape) == 3
+            yield from self._unstack(replace(array, axes="NHW") if few else array, entry)
         elif suffix in KEYED_SUFFIXES:
             yield from self._unstack(self._keyed(entry), entry)
         elif suffix in PICKLE_SUFFIXES:
             raise UnusableError(PICKLE_REFUSAL)
-        elif suffix == ".npy":
-            with entry.path.open("rb") as file:
-                yield from self._unstack(arrays.read_npy(file), entry)
-        elif suffix in TIFF_SUFFIXES:
-            yield from tiff_frames(entry.path, _is_named(entry))
-        elif suffix in PICTURE_SUFFIXES:
-            yield read_picture(entry.path)
+        elif suffix not in DATA_SUFFIXES:
+            raise UnusableError(f"it is not a {FORMAT_NAMES} file")
         else:
-            raise UnusableError("it is not a PNG, TIFF, BMP, JPEG, NPY, NPZ, HDF5 or MAT file")
+            with entry.path.open("rb") as file:
+                if suffix == ".npy":
+                    yield from self._unstack(arrays.read_npy(file), entry)
+                elif suffix in VIDEO_SUFFIXES:
+                    from scatterbench.data.importing.formats.video import video_frames
+
+                    yield from video_frames(file, self._display)
+                else:
+                    yield from self._images(file, entry)
+
+    def _images(self, file: BufferedReader, entry: Entry) -> Iterator[Frames]:
+        import imagecodecs
+
+        from scatterbench.data.importing.formats.pictures import read_picture
+
+        if imagecodecs.tiff_check(file.peek()):
+            from scatterbench.data.importing.formats.tiff import tiff_frames
+
+            yield from tiff_frames(file, self._display, self.layout, _is_named(entry))
+        else:
+            yield read_picture(file, self._display)
 
     def _keyed(self, entry: Entry) -> Array:
         if self._open is None or self._open[0] != entry.path:
             self.close()
-            opened = self.enter_context(arrays.open_container(entry.path, self.scratch))
+            opened = self.enter_context(open_container(entry.path, self.scratch))
             self._open = entry.path, opened
         container = self._open[1]
-        if entry.key is None and len(container.keys) != 1:
-            raise UnusableError(f"add :KEY to say which array. Its keys are: {_keys(container)}")
-        key = entry.key or next(iter(container.keys))
-        if key not in container.keys:
+        if (key := entry.key) is None:
+            if len(keys := container.keys()) != 1:
+                raise UnusableError(
+                    f"add :KEY to say which array. Its keys are: {_keys(container)}"
+                )
+            (key,) = keys
+        if (array := container.find(key.replace("/", container.separator))) is None:
             raise absent_key(key, container)
-        return container.array(key)
+        return array
 
     def _unstack(self, array: Array, entry: Entry) -> Iterator[Frames]:
-        axes = find_axes(array, self.layout, _is_named(entry), self._frame_shape)
-        self._frame_shape = frame_shape(array, axes, self.layout)
+        axes = find_axes(array, self.layout, _is_named(entry), self._reading)
+        self._reading = axes, frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:
             held = describe_axes(array, axes, self.layout)
             self.notes["axes"] = f"Read {entry} ({spell_shape(array.shape)}) as {axes}: {held}."
         return array_frames(array, axes, self.layout)
 
-    def _grey(self, frame: Frames, entry: Entry) -> Frames:
+    def _grey(self, frame: Frames) -> Frames:
         if frame.ndim == 2:
             return frame
         if frame.shape[2] > 4:
-            raise UnusableError(f"it has {frame.shape[2]} colour channels")
+            raise UnusableError(f"it has {frame.shape[2]} channels. Save the one that you need")
         if frame.shape[2] in (2, 4):
             if not frame[..., -1].all() or np.ptp(frame[..., -1]):
-                raise UnusableError("it has transparent pixels, whose brightness is unknown")
+                raise UnusableError(
+                    f"the last of its {frame.shape[2]} channels varies, so it has transparent "
+                    "pixels, whose brightness is unknown, or channels that are not colours"
+                )
             frame = frame[..., :-1]
         first = frame[..., 0]
         if all(np.array_equal(first, frame[..., c]) for c in range(1, frame.shape[2])):
             return first
-        self.notes.setdefault("colour", f"Turned colour into grey (BT.601 luma), as in {entry}.")
+        self._remark("Turned colour channels into grey (BT.601 luma)")
         grey = frame @ LUMA
         return grey if frame.dtype.kind in "bf" else np.rint(grey).astype(frame.dtype)
 
@@ -151,7 +205,7 @@ def _is_named(entry: Entry) -> bool:
 
 
 def _keys(container: Container) -> str:
-    return some(container.keys, 30) or "none"
+    return some(container.keys(), 30) or "none"
 
 
 def _plain_type(frame: Frames) -> Frames:
