@@ -223,6 +223,16 @@ def test_a_manifest_reads_the_same_however_it_was_saved(spelling):
     assert set(labels["condition"]) == {"2"}
 
 
+@pytest.mark.parametrize(("on_disk", "listed"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_a_manifest_finds_files_however_their_accents_are_encoded(on_disk, listed):
+    save(on_disk + "/{}.png", X)
+    save("y/{}.png", Y)
+    rows = "".join(f"{listed}/{n}.png,y/{n}.png\n" for n in range(1, 12))
+    Path("pairs.csv").write_bytes(f"speckle,target\n{rows}".encode())
+    import_dataset("lab", manifest="pairs.csv")
+    assert_holds(X / 255, Y / 255)
+
+
 def test_memory_does_not_grow_with_the_frames(monkeypatch):
     for module in (arrays, layout, scaling):
         monkeypatch.setattr(module, "BLOCK_BYTES", 1 << 19)

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -49,8 +50,10 @@ def _pair(path: Path, line: int, row: Mapping[str, str]) -> list[Entry]:
     entries = []
     for side in SIDES:
         name, key = split_key(_slashed(row[side]))
-        if not (file := path.parent / name).is_file():
-            raise InputError(f"{where}: there is no file {file}.")
+        # macOS writes an accent as a character of its own, and other systems do not.
+        spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+        if not (file := next(filter(Path.is_file, map(path.parent.joinpath, spellings)), None)):
+            raise InputError(f"{where}: there is no file {path.parent / name}.")
         entries.append(Entry(file, key, fields))
     return entries
 
