@@ -1,7 +1,8 @@
-"""Runs the examples of docs/plugins.md as they are written, but in the smoke preset."""
+"""Runs the examples of the pages on networks and plugins as written, but in the smoke preset."""
 
 import re
 import shlex
+import shutil
 from functools import partial
 
 import pytest
@@ -9,20 +10,30 @@ import pytest
 import scatterbench as sb
 from support import ROOT, cli, run_toy, write
 
-PAGE = (ROOT / "docs/plugins.md").read_text()
-NETWORK, EVALUATE, OWN_TRAINING, PACKAGE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PAGE, PLUGINS = ((ROOT / f"docs/{name}.md").read_text() for name in ("networks", "plugins"))
+CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
+NETWORK, OWN_LOSS = CODE.findall(PAGE)
+EVALUATE, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)[-3:]
 
 
 def test_a_readers_network_reaches_a_leaderboard_row():
     write("network.py", NETWORK)
     assert len(NETWORK.splitlines()) <= 20
+    shutil.copytree(ROOT / "tests/networks/papers", "papers")
     printed = {}
     for line in re.findall(r"^scatterbench (.*)", PAGE, re.MULTILINE):
         words = shlex.split(line)
         outcome = cli(*words, *(["--preset", "smoke"] if words[0] == "run" else []))
         assert outcome.exit_code == 0, line
         printed[words[0]] = outcome.stdout
+    assert re.search(r"```text\n(.*?)```", PAGE, re.DOTALL)[1] == printed["plugin"]
     assert "network.Network" in printed["leaderboard"]
+
+
+def test_a_network_with_its_own_loss():
+    write("network.py", NETWORK)
+    write("absolute.py", OWN_LOSS)
+    sb.assert_conforms("absolute.py:Absolute[width=4]")
 
 
 def test_scoring_a_function(monkeypatch):

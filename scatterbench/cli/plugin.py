@@ -29,12 +29,17 @@ def new(name: str, directory: str) -> None:
 
 @command.command()
 @click.argument("method")
+@click.option("--suite", metavar="NAME", help="Use its frames, for a network of fixed size.")
 @click.pass_context
-def check(context: click.Context, method: str) -> None:
+def check(context: click.Context, method: str, suite: str | None) -> None:
     """Check that METHOD (a name, or file.py:Class) keeps the contract."""
     from scatterbench.runs.conformance import check_method
 
-    checks = check_method(method)
+    def note(text: str) -> None:
+        for line in text.splitlines():
+            say(line)
+
+    checks = check_method(method, suite, note=note)
     for one in checks:
         outcome, cause = ("FAIL", f": {one.problem}") if one.problem else ("ok  ", "")
         say(f"{outcome} {one.method}: {one.name}{cause}")

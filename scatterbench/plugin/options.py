@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from scatterbench.errors import InputError, unknown
+from scatterbench.plugin.literals import OPENING, read_literal, to_stored
 
 Preset = Literal["smoke", "quick", "paper"]
 PRESETS: tuple[Preset, ...] = get_args(Preset)
@@ -18,18 +19,27 @@ class Option:
     """One setting. Its type is that of `default`, which is the `paper` preset's value.
 
     `quick` falls back to `default`, and `smoke` to `quick`. An option with `retrains=False` only
-    affects reconstruction, so every value of it shares one set of weights.
+    affects reconstruction, so every value of it shares one set of weights. One whose default is
+    a list, a tuple, a dict or None is `literal`: it takes any Python literal.
     """
 
-    default: Value
+    default: Any
     help: str = ""
-    quick: Value | None = None
-    smoke: Value | None = None
+    quick: Any = None
+    smoke: Any = None
     choices: tuple[Value, ...] = ()
     minimum: float | None = None
     maximum: float | None = None
     pattern: str | None = None
     retrains: bool = True
+    literal: bool = False
+    required: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.default, list | tuple | dict | None):
+            fields = {"default": self.default, "quick": self.quick, "smoke": self.smoke}
+            given = {n: v for n, v in fields.items() if v is not None or n == "default"}
+            vars(self).update({n: to_stored(v) for n, v in given.items()}, literal=True)
 
     def value(self, preset: Preset) -> Value:
         candidates = (self.smoke, self.quick, self.default)[PRESETS.index(preset) :]
@@ -49,6 +59,12 @@ class Option:
         return value
 
     def _convert(self, name: str, text: str) -> Value:
+        if self.literal:
+            value = read_literal(text)
+            unread = value == text and text.startswith(tuple(OPENING))
+            if unread or not text or (isinstance(value, float) and not math.isfinite(value)):
+                raise InputError(f"Option {name} takes a value such as 3 or [8,16], not {text!r}.")
+            return to_stored(value)
         if isinstance(self.default, bool):
             if text.lower() not in ("true", "false"):
                 raise unknown(f"value of {name}", text, ("true", "false"))
@@ -65,13 +81,23 @@ class Option:
         return number
 
 
+# These have no value, and are not passed on, unless the selector gives one.
+OPTIONAL, REQUIRED = Option("", literal=True), Option("", literal=True, required=True)
+
+# What a selector may say about any plain network, where trying it cannot tell (docs/networks.md).
+ADAPTATION_OPTIONS = dict.fromkeys(
+    ("output_item", "output_channel", "size_multiple", "signed_range"), OPTIONAL
+)
+
+
 def spell(value: Value) -> str:
     """A value as it is written in a selector."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def preset_values(options: Mapping[str, Option], preset: Preset) -> dict[str, Value]:
-    return {name: option.value(preset) for name, option in options.items()}
+    valued = {name: o for name, o in options.items() if not (o.literal and o.default == "")}
+    return {name: option.value(preset) for name, option in valued.items()}
 
 
 def training_options(

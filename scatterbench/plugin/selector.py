@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import disguised
+from scatterbench.plugin.literals import split_outside_brackets
 from scatterbench.plugin.options import Option, Preset, Value, preset_values, spell
 
 LARGEST_GRID = 1000
@@ -20,27 +20,32 @@ class Selector:
 
     @classmethod
     def parse(cls, text: str) -> "Selector":
-        # A path may hold brackets too, so only a final pair is the options.
-        match = re.fullmatch(r"(.+?)(?:\[([^\[\]]*)\])?", text.strip())
-        if match is None or "[" in match[1].rpartition(":")[2]:
+        name, settings = _split_off_options(text.strip())
+        if not name or "[" in name.rpartition(":")[2]:
             raise InputError(f"Cannot read the method {text!r}. Write NAME or 'NAME[steps=1|2]'.")
         grid: dict[str, list[str]] = {}
-        for setting in filter(str.strip, (match[2] or "").split(",")):
+        for setting in filter(None, split_outside_brackets(settings, ",")):
             option, equals, values = (part.strip() for part in setting.partition("="))
             if not equals or option in grid:
                 raise InputError(
                     f"Cannot read {setting!r} in {text!r}. Give each option once, as "
-                    "option=value, with '|' between several values."
+                    "option=value, with '|' between several values and brackets around a list."
                 )
-            grid[option] = [value.strip() for value in values.split("|")]
+            grid[option] = split_outside_brackets(values, "|")
         if math.prod(map(len, grid.values())) > LARGEST_GRID:
-            raise InputError(f"The grid of {match[1]} has more than {LARGEST_GRID:,} points.")
-        return cls(match[1].strip(), grid)
+            raise InputError(f"The grid of {name} has more than {LARGEST_GRID:,} points.")
+        return cls(name.strip(), grid)
 
     def expand(self, options: Mapping[str, Option], preset: Preset) -> list[dict[str, Value]]:
         """Every option's value, at each point of the grid."""
         for stranger in self.grid.keys() - options.keys():
             raise unknown(f"option of {self.name}", stranger, options)
+        missing = [n for n, option in options.items() if option.required and n not in self.grid]
+        if missing:
+            example = ",".join(f"{name}=..." for name in missing)
+            raise InputError(
+                f"{self.name} needs a value for {', '.join(missing)}: add [{example}] to its name."
+            )
         axes = [[options[name].parse(name, v) for v in texts] for name, texts in self.grid.items()]
         return [
             preset_values(options, preset) | dict(zip(self.grid, point, strict=True))
@@ -54,6 +59,18 @@ def spell_changes(
     """`[a=1,b=2]` for the values that differ from the preset's; empty if none does."""
     defaults = preset_values(options, preset)
     changes = [
-        f"{name}={disguised(spell(v))}" for name, v in sorted(values.items()) if v != defaults[name]
+        f"{name}={disguised(spell(v))}"
+        for name, v in sorted(values.items())
+        if v != defaults.get(name)
     ]
     return f"[{','.join(changes)}]" if changes else ""
+
+
+def _split_off_options(text: str) -> tuple[str, str]:
+    """A path may hold brackets too, so only a final pair is the options."""
+    depth = 0
+    for place in reversed(range(len(text) * text.endswith("]"))):
+        depth += (text[place] == "]") - (text[place] == "[")
+        if not depth:
+            return text[:place], text[place + 1 : -1]
+    return text, ""

@@ -1,19 +1,19 @@
 """The code behind a target, found without running it, so that an edit changes a cache key."""
 
-import ast
 import importlib.util
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from hashlib import sha256
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
 from scatterbench.files import digest, file_digest
+from scatterbench.plugin.neighbours import import_root, imports_of, neighbourhood, parse
 
 HARNESS = Path(__file__).parents[1]
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
@@ -23,8 +23,9 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 class Source:
     """The local files that a target may run, and a digest of each installed library they import.
 
-    `files` are named by their place under an import root; `root` is the target's own. `digest`
-    ignores comments, docstrings and layout.
+    `files` are named by their place under an import root, so a folder of copies under those names
+    serves all their imports. `root` is the target's own. `digest` ignores comments, docstrings and
+    layout.
     """
 
     root: Path
@@ -41,27 +42,25 @@ def is_file_target(target: str) -> bool:
     return target.rpartition(":")[0].endswith(".py")
 
 
-def import_root(file: Path) -> Path:
-    """The folder that must be on the path for the file, and its package if any, to import."""
-    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-
-
 def source_of(target: str) -> Source:
     """The target's whole package, and every local module and plugin that it imports."""
     location = target.rpartition(":")[0]
+    search: list[Path] = []
     if is_file_target(target):
         file = Path(location)
-        root = import_root(file)
-        top = root / file.relative_to(root).parts[0]
-        files = _files_under(top, "*.py") if top.is_dir() else {file.name: file}
+        around, home = neighbourhood(file, is_library), import_root(file)
+        root, search = around.root, around.path
+        top = home / file.relative_to(home).parts[0]
+        own = [*around.relatives, *(_files_under(top, "*.py").values() if top.is_dir() else ())]
+        files = {path.relative_to(root).as_posix(): path for path in own}
     elif location.partition(".")[0] == HARNESS.name:
         root = HARNESS.parent
         files = {location: root / f"{location.replace('.', '/')}.py"}
     else:
-        module = _find(location.partition(".")[0], None)
+        module = _find(location.partition(".")[0], [])
         files = _module_files(module, "*") if module else {}
         root = next((path.parents[name.count("/")] for name, path in files.items()), Path.cwd())
-    libraries = _follow_imports(files, root if is_file_target(target) else None)
+    libraries = _follow_imports(files, search)
     hashes = {name: code_digest(path) for name, path in files.items()}
     return Source(root, files, libraries, digest(hashes))
 
@@ -75,7 +74,7 @@ def harness_digest(*patterns: str) -> str:
 
 
 def code_digest(file: Path) -> str:
-    return _parse(file.read_bytes())[0] if file.suffix == ".py" else file_digest(file)
+    return parse(file.read_bytes())[0] if file.suffix == ".py" else file_digest(file)
 
 
 @contextmanager
@@ -110,16 +109,23 @@ def is_installed(path: Path) -> bool:
     return any(_recorded(top) for top in (place, *place.parents[:-1]))
 
 
-def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]:
+def is_library(name: str) -> bool:
+    """Whether a module of this name is installed, whatever local code may hide it."""
+    found = (PathFinder.find_spec(name, [folder]) for folder in sys.path)
+    return any(module and module.origin and is_installed(Path(module.origin)) for module in found)
+
+
+def _follow_imports(files: dict[str, Path], search: list[Path]) -> dict[str, str]:
     """Add imported local modules to `files`, and return the digests of imported libraries."""
     libraries = {}
     seen = {HARNESS.name, "__main__", *sys.stdlib_module_names}
-    seen |= {name.split("/")[0].removesuffix(".py") for name in files}
+    if not search:
+        seen |= {name.split("/")[0].removesuffix(".py") for name in files}
     queue = list(files.values())
     while queue:
-        for name in _imported_names(queue.pop()) - seen:
+        for name in {one.module[0] for one in imports_of(queue.pop()) if not one.level} - seen:
             seen.add(name)
-            module = _find(name, root)
+            module = _find(name, search)
             if module is None or not (places := _places(module)):
                 continue
             if is_installed(places[0]) and not name.startswith(f"{HARNESS.name}_"):
@@ -131,45 +137,13 @@ def _follow_imports(files: dict[str, Path], root: Path | None) -> dict[str, str]
     return libraries
 
 
-def _imported_names(file: Path) -> frozenset[str]:
-    return _parse(file.read_bytes())[1] if file.suffix == ".py" else frozenset()
-
-
-@lru_cache(maxsize=1024)
-def _parse(code: bytes) -> tuple[str, frozenset[str]]:
-    """A digest of what the code does, and the top-level names that it imports."""
-    try:
-        tree = ast.parse(code)
-    except (SyntaxError, ValueError):
-        return sha256(code).hexdigest(), frozenset()  # Running it reports this, in its own row.
-    names: set[str] = set()
-    for node in _statements(tree):
-        if isinstance(node, ast.Import):
-            names.update(alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.add(node.module.partition(".")[0])
-    return sha256(ast.dump(tree).encode()).hexdigest(), frozenset(names)
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Every statement under `node`. Docstrings are taken out of the tree on the way."""
-    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-        block = getattr(node, field, [])
-        block[:] = [child for child in block if not _does_nothing(child)]
-        for child in block:
-            yield child
-            yield from _statements(child)
-
-
-def _does_nothing(statement: ast.AST) -> bool:
-    constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return constant or isinstance(statement, ast.Pass)
-
-
-def _find(name: str, root: Path | None) -> ModuleSpec | None:
-    beside = PathFinder.find_spec(name, [str(root)]) if root else None
+def _find(name: str, search: list[Path]) -> ModuleSpec | None:
+    beside = PathFinder.find_spec(name, list(map(str, search)))
+    if beside and beside.origin:
+        return beside
     # As in a real import, a folder without __init__.py yields to an installed package.
-    return beside if beside and beside.origin else importlib.util.find_spec(name) or beside
+    elsewhere = importlib.util.find_spec(name)
+    return elsewhere if elsewhere and (elsewhere.origin or not beside) else beside
 
 
 def _places(module: ModuleSpec) -> list[Path]:

@@ -2,17 +2,20 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from scatterbench.data.library import StoredSplit
 from scatterbench.data.pairs import Pairs
-from scatterbench.errors import MethodError, describe
+from scatterbench.errors import MethodError
 from scatterbench.runs.inference.predictor import Predictor
 from scatterbench.runs.job import Choice
 from scatterbench.runs.loading import Factory, factory, load_target
+from scatterbench.runs.serving import explain
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.checkpoint import load_tensors, save_tensors
 from scatterbench.training.loop import Training
@@ -29,11 +32,11 @@ ROUNDING = 1e-4
 
 
 class Trial:
-    """A method trained for a moment on made-up pairs of one geometry."""
+    """A method trained for a moment on a few pairs."""
 
-    def __init__(self, build: Factory, geometry: Geometry, with_clips: bool) -> None:
-        self.build, self.geometry, self.with_clips = build, geometry, with_clips
-        self.pairs = _made_up_pairs(geometry)
+    def __init__(self, build: Factory, pairs: Pairs, with_clips: bool) -> None:
+        self.build, self.pairs, self.with_clips = build, pairs, with_clips
+        self.geometry = Geometry.of(pairs.speckle.shape, pairs.target.shape)
         self.speckle = to_tensor(self.pairs.speckle[:BATCH])
         self.method = self.train()
 
@@ -112,27 +115,32 @@ CHECKS: dict[str, Callable[[Trial], str | None]] = {
 }
 
 
-def run_checks(monitor: Monitor, choice: Choice) -> dict[str, str | None]:
-    """A worker's task. Without the right shapes on ordinary frames, nothing else is checked."""
-    build = factory(load_target(choice.spec.target), choice.options)
+def run_checks(
+    monitor: Monitor, choice: Choice, split: StoredSplit | None
+) -> dict[str, str | None]:
+    """A worker's task. Without the right shapes on ordinary frames, nothing else is checked.
+
+    The frames are those of `split`, or else made up in two geometries.
+    """
+    build = factory(load_target(choice.spec.target), choice.options, cache(monitor.note))
     with_clips = "clips" in choice.spec.uses
     try:
-        trial = Trial(build, USUAL, with_clips)
+        trial = Trial(build, _first_pairs(split) if split else _made_up_pairs(USUAL), with_clips)
         trial.output()
     except MethodError as error:
-        return {"shapes": describe(error)}
+        return {"shapes": str(error)}
     problems: dict[str, str | None] = {"shapes": None}
     try:
-        Trial(build, AWKWARD, with_clips).output()
+        if split is None:
+            Trial(build, _made_up_pairs(AWKWARD), with_clips).output()
     except Exception as error:
-        problems["shapes"] = (
-            f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {describe(error)}"
-        )
+        cause = explain(error, monitor)
+        problems["shapes"] = f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {cause}"
     for name, check in CHECKS.items():
         try:
             problems[name] = check(trial)
         except Exception as error:
-            problems[name] = describe(error)
+            problems[name] = str(explain(error, monitor))
     return problems
 
 
@@ -149,3 +157,11 @@ def _made_up_pairs(geometry: Geometry) -> Pairs:
     )
     speckle = np.clip((0.1 + veiled / 2) * rng.gamma(4, 0.25, veiled.shape), 0, 1)
     return Pairs(speckle.astype(np.float32), target, {"sequence": np.arange(FRAMES) // CLIP_LENGTH})
+
+
+def _first_pairs(split: StoredSplit) -> Pairs:
+    pairs = split.pairs()
+    chosen = np.arange(FRAMES) % len(pairs)
+    labels = {name: values[chosen] for name, values in pairs.labels.items()}
+    labels["sequence"] = np.arange(FRAMES) // CLIP_LENGTH
+    return Pairs(pairs.speckle[chosen], pairs.target[chosen], labels)

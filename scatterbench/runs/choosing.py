@@ -9,7 +9,7 @@ from pathlib import Path
 from scatterbench.cache import Facts, cache_root, obtain
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import digest, disguised, file_digest, nearby
-from scatterbench.plugin.options import Option, Preset
+from scatterbench.plugin.options import ADAPTATION_OPTIONS, Option, Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.selector import Selector, spell_changes
 from scatterbench.plugin.source import Source, harness_digest, is_file_target
@@ -70,6 +70,8 @@ def _expand(
 def _points(
     selector: Selector, spec: MethodSpec, shown: str, source: Source, preset: Preset
 ) -> Iterator[Choice]:
+    adapting = {name: o for name, o in ADAPTATION_OPTIONS.items() if name in selector.grid}
+    spec = replace(spec, options={**adapting, **spec.options})
     for values in selector.expand(spec.options, preset):
         changes = spell_changes(values, spec.options, preset)
         # An option may name a file, such as a checkpoint, that is read from anywhere by any means.
@@ -98,7 +100,7 @@ def _read_spec(bare: MethodSpec, source: Source, monitor: Monitor, reuse: bool) 
         task = "scatterbench.runs.loading:read_spec"
         return in_worker(monitor, task, bare.target)
 
-    code = harness_digest("runs/loading.py", "plugin/options.py")
+    code = harness_digest("runs/loading.py", "plugin/options.py", "plugin/literals.py")
     key = digest([bare.name, source.key, code])
     place = cache_root() / "specs" / key
     facts = obtain(place, bare.name, build, lambda entry: reuse, monitor.wait).facts

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import sys
 import threading
@@ -66,6 +67,7 @@ def serve(connection: Connection, task: str) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, parent.stop)
     os.dup2(2, 1)  # The parent's standard output may be carrying JSON.
+    del sys.argv[1:]  # A method that parses the command line must not find ours.
     # Bytecode is trusted by size and second, which a quick edit can leave unchanged.
     sys.dont_write_bytecode = True
     try:
@@ -96,12 +98,23 @@ def explain(error: BaseException, monitor: Monitor) -> ScatterbenchError:
         )
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if _is_method_code(frame.filename)]
-    if not theirs:
-        return ScatterbenchError(describe(error))
-    lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
-    monitor.note("Traceback:\n" + "".join(lines).rstrip())
-    place = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
-    return ScatterbenchError(f"{describe(error)} ({place})")
+    cause = describe(error)
+    if theirs:
+        lines = [*traceback.format_list(theirs), cause]
+        monitor.note("Traceback:\n" + "".join(lines))
+        cause += f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})"
+    remedies = [_remedy(error)] if _remedy(error) else getattr(error, "__notes__", [])
+    return ScatterbenchError(". ".join([cause, *remedies]))
+
+
+def _remedy(error: BaseException) -> str | None:
+    if isinstance(error, ModuleNotFoundError):
+        return "Install it, or put it beside the file or in a folder above."
+    if re.search("not compiled with CUDA|no NVIDIA driver|No CUDA GPUs", str(error)):
+        return "It asks for a GPU: remove its .cuda() calls, since it is moved to the device."
+    if re.search(r"forward\(\) missing \d+ required", str(error)):
+        return "forward gets the speckle alone: give its other arguments defaults in a subclass."
+    return None
 
 
 def _is_method_code(filename: str) -> bool:

@@ -1,5 +1,7 @@
 """One pixel grid for networks whose input and output must be the same size."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,11 +20,16 @@ class Grid(nn.Module):
         super().__init__()
         height, width = map(max, geometry.speckle, geometry.target, (smallest, smallest))
         self.size = (height, width)
-        padded = [-(-side // multiple) * multiple for side in self.size]
-        self.shape = (padded[0], padded[1])
+        self.multiple, self.shape = multiple, _round_up(self.size, multiple)
         self._resampled = tuple(geometry.target) != self.size
         self.rows = nn.Buffer(_undo_enlarging(geometry.target[0], height), persistent=False)
         self.columns = nn.Buffer(_undo_enlarging(geometry.target[1], width).T, persistent=False)
+
+    def padded_to(self, multiple: int) -> "Grid":
+        """The same grid with another multiple."""
+        other = copy.deepcopy(self)
+        other.multiple, other.shape = multiple, _round_up(self.size, multiple)
+        return other
 
     def place(self, images: Tensor) -> Tensor:
         """Speckle or targets on the grid."""
@@ -45,6 +52,10 @@ class Grid(nn.Module):
     def output_signed(self, images: Tensor) -> Tensor:
         """`output`, with [−1, 1] mapped to [0, 1]."""
         return self.output((images + 1) / 2)
+
+
+def _round_up(size: tuple[int, int], multiple: int) -> tuple[int, int]:
+    return -(-size[0] // multiple) * multiple, -(-size[1] // multiple) * multiple
 
 
 def _undo_enlarging(small: int, large: int) -> Tensor:

@@ -1,9 +1,13 @@
 """Turns any image-to-image network into a method."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scatterbench.errors import MethodError
+from scatterbench.training.adapter import Adapter
+from scatterbench.training.adapting import find_adapter, runs
 from scatterbench.training.grid import Grid
 from scatterbench.training.loop import Training
 from scatterbench.training.method import Geometry, Method
@@ -14,8 +18,7 @@ from scatterbench.training.samples import Batch
 class Supervised(Method):
     """Trains `network` on the pairs with AdamW. Override `loss` or `augment` to taste.
 
-    The network maps N×1×H×W to the same shape. If H and W must be multiples of some number, it
-    says so in an attribute `size_multiple`.
+    The network maps N×1×H×W to the same shape, or is adapted to (docs/networks.md).
     """
 
     def __init__(
@@ -31,6 +34,17 @@ class Supervised(Method):
         self.grid = Grid(geometry, getattr(network, "size_multiple", 1))
         self.train_steps, self.batch_size = train_steps, batch_size
         self.learning_rate = learning_rate
+        self._adapter = Adapter()
+
+    def adapt(self, told: Mapping[str, Any]) -> list[str]:
+        """Find how the network takes these frames, and say what that changes.
+
+        The harness calls this on every new instance. `told` holds the adaptation options.
+        """
+        if type(self).forward is not Supervised.forward and not told and runs(self):
+            return []
+        self._adapter, self.grid = find_adapter(self.network, self.grid, self.geometry, told)
+        return self._adapter.notes
 
     def augment(self, batch: Batch) -> Batch:
         return batch
@@ -52,10 +66,4 @@ class Supervised(Method):
         training.loop(step, self.train_steps, self.batch_size)
 
     def forward(self, speckle: Tensor) -> Tensor:
-        placed = self.grid.place(speckle)
-        output = self.network(placed)
-        if output.shape != placed.shape:
-            raise MethodError(
-                f"The network returned shape {tuple(output.shape)} for {tuple(placed.shape)}."
-            )
-        return self.grid.output(output)
+        return self._adapter(self.network, self.grid, speckle)

@@ -191,7 +191,7 @@ def test_a_dataset_that_fails_takes_only_its_own_suite(install):
         (["--method", "absent.py:Net"], "absent.py", "no file"),
         (["--method", "bbdm[steps=1000]"], "steps", "at most 501"),
         (["--method", "bbdm[widths=abc]"], "'abc'", "128-512-1024"),
-        (["--method", "methods.py:Demanding"], "channels", "default value"),
+        (["--method", "methods.py:Demanding"], "channels", "needs a value"),
         (["--method", "black", "--device", "cdua"], "'cdua'", "'cuda'"),
         (["--method", "black", "--device", "cuda:99"], "'cuda:99'", "'cpu'"),
         (["--method", "black", "--preset", "quik"], "'quik'", "'quick'"),

@@ -1,0 +1,5 @@
+from torch.nn import functional
+
+
+def enlarge(x):
+    return functional.interpolate(x, scale_factor=2)

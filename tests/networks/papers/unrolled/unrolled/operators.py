@@ -1,0 +1,5 @@
+import torch
+
+
+def shrink(x, threshold):
+    return torch.sign(x) * torch.relu(x.abs() - threshold)
