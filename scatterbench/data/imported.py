@@ -25,7 +25,7 @@ from scatterbench.plugin.specs import DatasetSpec, Origin, ScoredSet, SuiteSpec,
 if TYPE_CHECKING:
     from scatterbench.data.pairs import SplitFacts
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION_FILE = "dataset.json"
 SHEET_FILE = "sheet.png"
 SCORED_SPLITS = ("test", "unseen")
@@ -39,7 +39,8 @@ Half = Literal["left", "right"]
 class Recipe:
     """What turns a source frame into a stored one: crop, map `range` to [0, 1], resize, invert.
 
-    Without a `range`, integers scale by their type's range and floats stay.
+    Without a `range`, integers scale by their type's range and floats stay. `luma` says that
+    some frames had colours, whose grey lies between the levels of `source_type`.
     """
 
     source_shape: Shape
@@ -48,6 +49,7 @@ class Recipe:
     range: Range | None = None
     size: Shape | None = None
     invert: bool = False
+    luma: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -67,9 +69,10 @@ class Imported:
     speckle_axes: str | None
     splits: Mapping[str, SplitFacts]
     notes: tuple[str, ...]
+    format: int = FORMAT
 
     def save(self, folder: Path) -> None:
-        described = {"format": FORMAT, **asdict(self)}
+        described = {"format": self.format, **asdict(self)}
         # The folder names the dataset, so that a copy under another name just works.
         del described["name"]
         write_text(folder / DESCRIPTION_FILE, json.dumps(described, indent=1) + "\n")
@@ -123,7 +126,7 @@ def read_imported(folder: Path) -> Imported:
     file = folder / DESCRIPTION_FILE
     try:
         stored = json.loads(file.read_bytes())
-        if (version := stored.pop("format")) != FORMAT:
+        if (version := stored["format"]) not in (1, FORMAT):
             raise InputError(f"{file} needs a newer scatterbench (format {version}).")
         stored |= {side: _recipe(stored[side]) for side in ("speckle", "target")}
         imported = Imported(name=folder.name, **stored | {"notes": tuple(stored["notes"])})

@@ -57,13 +57,13 @@ def reconstruct(
     notes: list[str] = []
     entries, path = find_entries(speckle, notes), Path(out)
     _check_out(path, entries, replace)
-    trained_on, half, axes = _preparation(result)
+    trained_on, half, axes, tables_applied = _preparation(result)
     expected = None if half or trained_on.crop else trained_on.source_shape
     layout = Layout("--speckle-", speckle_axes or axes, as_shape(speckle_shape) or expected)
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Reader(layout) as reader,
+        Reader(layout, tables_applied=tables_applied) as reader,
         Spool("speckle", trained_on.crop, trained_on.size) as spool,
     ):
         runs = []
@@ -95,8 +95,8 @@ def reconstruct(
     return path
 
 
-def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None]:
-    """How the training speckle was read: its recipe, its half of an image, and its axes."""
+def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None, bool]:
+    """How the training speckle was read: recipe, half of an image, axes, and display tables."""
     if result.status != "ok":
         raise InputError(f"That run of {result.method.label} failed, so it has no weights.")
     protocol, used = result.protocol, result.protocol.training[0]
@@ -110,23 +110,23 @@ def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None]:
     stored = open_split(spec, used.split, protocol.data_seed, protocol.preset)
     if not spec.folder:
         height, width = stored.facts["speckle_shape"]
-        return Recipe((height, width), "float32"), None, None
+        return Recipe((height, width), "float32"), None, None, False
     if stored.facts["digest"] != used.digest:
         raise InputError(
             f"The dataset {spec.name!r} has been replaced by a different import since these "
             "weights were trained. Run the method again, or import the earlier data again."
         )
     imported = read_imported(Path(spec.folder))
-    return imported.speckle, imported.speckle_half, imported.speckle_axes
+    return imported.speckle, imported.speckle_half, imported.speckle_axes, imported.format == 1
 
 
 def _speckle_in(frame: Frames, entry: Entry, trained_on: Recipe, half: Half | None) -> Frames:
     height, width = trained_on.source_shape
-    if half and frame.shape == (height, 2 * width):
+    if half and frame.shape[:2] == (height, 2 * width):
         return halves(frame, entry, half)[0]
-    if frame.shape != (height, width) and (half or not trained_on.crop):
+    if frame.shape[:2] != (height, width) and (half or not trained_on.crop):
         raise InputError(
-            f"{entry} is {spell_shape(frame.shape)}, but the weights were trained on speckle "
+            f"{entry} is {spell_shape(frame.shape[:2])}, but the weights were trained on speckle "
             f"of {spell_shape(trained_on.source_shape)}."
         )
     return frame

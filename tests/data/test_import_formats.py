@@ -67,7 +67,7 @@ def test_picture_modes():
     np.testing.assert_array_equal(read("deep.png"), deep)
     colour = Image.fromarray(np.dstack(X[:3]))
     colour.convert("RGBA").save("colour.png")
-    np.testing.assert_allclose(read("colour.png")[0], colour.convert("L"), atol=1)
+    np.testing.assert_array_equal(read("colour.png")[0], colour)
     for suffix in ("png", "bmp", "tif"):
         Image.fromarray(X[0] > 127).save(f"mask.{suffix}")
         np.testing.assert_array_equal(read(f"mask.{suffix}")[0], 255 * (X[0] > 127))

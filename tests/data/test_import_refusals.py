@@ -64,6 +64,14 @@ def test_unequal_counts():
     refused(r"5 frames in x\.npy, but 6 in y\.npy", speckle="x.npy", target="y.npy")
 
 
+def test_targets_of_several_sizes_are_refused_with_the_flag_that_fixes_it():
+    save("y/3.png", Y[2:3].repeat(2, axis=1))
+    assert "--target-size" in cli("score", "x", "y").stderr
+    refused("--target-size")
+    assert run("--target-size", "12x20").exit_code == 0
+    assert_holds(X / 255, Y / 255)
+
+
 def test_mixed_sizes_and_types():
     save("x/3.png", X[:1, :10])
     refused(r"x.3\.png is 10×20, but x.1\.png is 12×20")

@@ -129,6 +129,30 @@ def test_frames_that_tifffile_labelled_as_channels(flavour):
     np.testing.assert_array_equal(read("x.tif", axes="NHW"), X)
 
 
+@pytest.mark.parametrize("channel", range(3))
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_dim_laser_of_one_colour_keeps_its_levels(channel, dtype):
+    counts = noise(6, top=45, dtype=dtype)
+    counts[0] = 0  # A dark frame has no colour.
+    Path("x").mkdir()
+    for number, frame in enumerate(counts, 1):
+        tifffile.imwrite(f"x/{number}.tif", frame[..., None] * np.eye(3, dtype=dtype)[channel])
+    save("y/{}.png", Y)
+    white = import_dataset("lab", "x", "y").speckle.range[1]
+    luma = counts * (0.299, 0.587, 0.114)[channel]
+    assert white / 2 <= luma.max() <= white
+    assert_holds(luma / white, Y / 255)
+
+
+def test_grey_and_colour_files_share_a_scale():
+    save("x/{}.png", X)
+    save("y/{}.png", [Y[0], *RGB[1:5], Y[5]])
+    expected = np.r_[Y[:1], RGB[1:5] @ [0.299, 0.587, 0.114], Y[5:]] / 255
+    import_dataset("lab", "x", "y")
+    assert_holds(X / 255, expected)
+    assert min(score("y", expected).scores["psnr"]) > 99
+
+
 def jet(entries):
     position = np.linspace(0, 1, entries)
     knots = ([0.375, 0.625, 0.875, 1], [0.125, 0.375, 0.625, 0.875], [0, 0.125, 0.375, 0.625])

@@ -116,3 +116,24 @@ def test_dim_frames_and_hot_pixels_get_the_scale_that_the_import_found(trained, 
     np.testing.assert_allclose(
         np.load(reconstruct(result, "dim.npy", "o.npy")), expected, atol=1e-6
     )
+
+
+@pytest.mark.parametrize("stored_format", [1, 2])
+def test_new_files_are_read_as_the_imports_version_read_them(lab, stored_format):
+    described = lab[0] / "cache/imported/lab/dataset.json"
+    original = described.read_text()
+    described.write_text(json.dumps(json.loads(original) | {"format": stored_format}))
+    half_turn = [(274, "H", 1, 3)]
+    tifffile.imwrite("new.tif", X[59], photometric="miniswhite", extratags=half_turn)
+    try:
+        out = reconstruct(lab[1], "new.tif", "out.npy", speckle_range=(0, 65535))
+    finally:
+        described.write_text(original)
+    expected = 65535 - X[59] if stored_format == 1 else np.rot90(X[59], 2)
+    np.testing.assert_allclose(np.load(out)[0], expected[4:16, 6:22] / 65535, atol=1e-6)
+
+
+def test_colour_frames_are_on_the_scale_of_the_training_frames(lab):
+    tifffile.imwrite("new.tif", X[59, ..., None] * np.uint16([0, 1, 0]))
+    out = reconstruct(lab[1], "new.tif", "out.npy")
+    np.testing.assert_allclose(np.load(out)[0], 0.587 * PREPARED[0], atol=1e-6)

@@ -1,4 +1,4 @@
-"""Any supported file as grey frames, with errors that name the file."""
+"""Any supported file as frames, with errors that name the file."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ import numpy as np
 from scatterbench.data.importing import arrays
 from scatterbench.data.importing.arrays import PICKLE_REFUSAL, Array, Container
 from scatterbench.data.importing.formats.containers import open_container
-from scatterbench.data.importing.formats.display import LUMA, Display
+from scatterbench.data.importing.formats.display import Display
 from scatterbench.data.importing.layout import (
     Layout,
     Reading,
@@ -111,11 +111,11 @@ class Reader(ExitStack):
         self._reading: Reading | None = None
 
     def frames(self, entry: Entry) -> Iterator[Frames]:
-        """H×W frames: float32, or the file's own integer type."""
+        """H×W frames, or H×W×3 where colours differ: float32, or the file's own integer type."""
         self._entry = entry
         with naming(entry):
             for frame in self._decode(entry):
-                yield _plain_type(self._grey(frame))
+                yield _plain_type(self._colours(frame))
 
     def _remark(self, done: str) -> None:
         self.notes.setdefault(done, f"{done}, as in {self._entry}.")
@@ -123,10 +123,7 @@ class Reader(ExitStack):
     def _decode(self, entry: Entry) -> Iterator[Frames]:
         suffix = entry.path.suffix.lower()
         if entry.values is not None:
-            array = arrays.in_memory(entry.values)
-            # A program hands over its frames first, however few they are.
-            few = array.shape[:1] == (3,) and len(array.shape) == 3
-            yield from self._unstack(replace(array, axes="NHW") if few else array, entry)
+            yield from self._unstack(arrays.in_memory(entry.values), entry)
         elif suffix in KEYED_SUFFIXES:
             yield from self._unstack(self._keyed(entry), entry)
         elif suffix in PICKLE_SUFFIXES:
@@ -173,6 +170,10 @@ class Reader(ExitStack):
         return array
 
     def _unstack(self, array: Array, entry: Entry) -> Iterator[Frames]:
+        # A program hands over a stack, and so does a key such as x_test, however short it is.
+        is_stack = (entry.values is not None or entry.key) and not _is_named(entry)
+        if is_stack and not array.matlab and len(array.shape) == 3 == array.shape[0]:
+            array = replace(array, axes=array.axes or "NHW")
         axes = find_axes(array, self.layout, _is_named(entry), self._reading)
         self._reading = axes, frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:
@@ -180,7 +181,8 @@ class Reader(ExitStack):
             self.notes["axes"] = f"Read {entry} ({spell_shape(array.shape)}) as {axes}: {held}."
         return array_frames(array, axes, self.layout)
 
-    def _grey(self, frame: Frames) -> Frames:
+    def _colours(self, frame: Frames) -> Frames:
+        """The frame without an opaque alpha channel, and without channels that are all alike."""
         if frame.ndim == 2:
             return frame
         if frame.shape[2] > 4:
@@ -196,8 +198,7 @@ class Reader(ExitStack):
         if all(np.array_equal(first, frame[..., c]) for c in range(1, frame.shape[2])):
             return first
         self._remark("Turned colour channels into grey (BT.601 luma)")
-        grey = frame @ LUMA
-        return grey if frame.dtype.kind in "bf" else np.rint(grey).astype(frame.dtype)
+        return frame
 
 
 def _is_named(entry: Entry) -> bool:

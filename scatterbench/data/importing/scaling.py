@@ -127,7 +127,9 @@ def describe_clipping(spool: Spool, recipe: Recipe) -> list[str]:
 
 
 def stored_type(recipe: Recipe) -> np.dtype[Any]:
-    untouched = recipe.source_type in IMAGE_TYPES and not recipe.range and not recipe.size
+    untouched = recipe.source_type in IMAGE_TYPES and not (
+        recipe.range or recipe.size or recipe.luma
+    )
     return np.dtype(recipe.source_type if untouched else np.float32)
 
 

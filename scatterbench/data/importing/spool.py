@@ -5,11 +5,14 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from scatterbench.data.imported import Range, Recipe, Shape
+from scatterbench.data.importing.formats.display import LUMA
 from scatterbench.data.importing.limits import MAX_FRAME_PIXELS
 from scatterbench.data.importing.reader import Entry
 from scatterbench.data.importing.wording import spell_shape
@@ -18,10 +21,14 @@ from scatterbench.errors import InputError
 
 # Hot pixels are at most this many and this share of a frame, and this much brighter than the rest.
 HOT_COUNT, HOT_SHARE, HOT_CONTRAST = 8, 1 / 2000, 2
+_FOR_ONE_SIZE = {
+    "speckle": " If all are centred alike, --speckle-crop HxW keeps their centres.",
+    "target": " If each was stretched to fill the same area, --target-size HxW does that too.",
+}
 
 
 class Spool(ExitStack):
-    """One side's frames, cropped and resized but still in the source's units.
+    """One side's frames, grey, cropped and resized but still in the source's units.
 
     Each is passed to `keep`. Without that, they wait on disk for `read`.
     """
@@ -45,7 +52,8 @@ class Spool(ExitStack):
         self.recipe: Recipe
         if keep is None:
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._keep = keep or (lambda frame: self._file.write(frame.data))
+        self._written: list[tuple[int, np.dtype[Any]]] = []
+        self._keep = keep or self._write
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -54,10 +62,14 @@ class Spool(ExitStack):
         """Add the frame that is at `position` in `entry`."""
         where = f"{entry} (frame {position + 1})" if position else str(entry)
         if not self.entries:
-            height, width = frame.shape
+            height, width = frame.shape[:2]
             self.recipe = Recipe((height, width), frame.dtype.name, self.crop, size=self.size)
             self._source_type = frame.dtype
-        self._check_like_the_first(frame, where)
+        self._check_type(frame, where)
+        if frame.ndim == 3:
+            # Rounding would merge levels: nine of blue into one of grey.
+            frame, self.recipe = (frame @ LUMA).astype(np.float32), replace(self.recipe, luma=True)
+        self._check_size(frame, where)
         frame = np.ascontiguousarray(self._cropped(frame, where))
         low, high = float(frame.min()), float(frame.max())
         if not math.isfinite(high - low):
@@ -70,12 +82,18 @@ class Spool(ExitStack):
             self._brightest.append(_brightest_values(frame))
         self._keep(_resized(frame, self.size) if self.size else frame)
 
+    def _write(self, frame: Frames) -> None:
+        self._written.append((self._file.seek(0, 2), frame.dtype))
+        self._file.write(frame.data)
+
     def read(self, rows: Sequence[int]) -> Frames:
-        dtype = np.float32 if self.size else self._source_type
+        dtype = np.float32 if self.size or self.recipe.luma else self._source_type
         frames = np.empty((len(rows), *self.recipe.shape), dtype)
         for frame, row in zip(frames, rows, strict=True):
-            self._file.seek(row * frame.nbytes)
-            self._file.readinto(frame.data)
+            offset, written = self._written[row]
+            self._file.seek(offset)
+            content = self._file.read(frame.size * written.itemsize)
+            frame[:] = np.frombuffer(content, written).reshape(frame.shape)
         return frames
 
     def span(self, rows: Sequence[int] | None = None) -> Range:
@@ -93,12 +111,15 @@ class Spool(ExitStack):
         """Where the value farthest from zero is."""
         return self.entries[int(np.abs(self.extremes).max(axis=1).argmax())]
 
-    def _check_like_the_first(self, frame: Frames, where: str) -> None:
+    def _check_size(self, frame: Frames, where: str) -> None:
         if frame.shape != self.recipe.source_shape and not (self.crop or self.size):
             raise InputError(
                 f"Mixed sizes: {where} is {spell_shape(frame.shape)}, but {self.entries[0]} is "
                 f"{spell_shape(self.recipe.source_shape)}. Every {self.noun} must have one size."
+                f"{_FOR_ONE_SIZE.get(self.noun, '')}"
             )
+
+    def _check_type(self, frame: Frames, where: str) -> None:
         if frame.dtype != self._source_type:
             raise InputError(
                 f"Mixed types: {where} is {frame.dtype}, but {self.entries[0]} is "
