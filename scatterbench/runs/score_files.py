@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import Range, Recipe
 from scatterbench.data.importing import scaling
+from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Side, load_pairs
 from scatterbench.data.importing.pairing import match_entries
@@ -95,7 +96,10 @@ def score(
         if not reconstruction_range and not limits and made.span()[0] < -0.5:
             _check_not_signed(made, blocks())
         scores = _score_blocks(blocks(), notes)
-        objects = find_objects(pairs, wanted)
+        sketches = Sketches()
+        for row in range(len(wanted)):
+            sketches.add(wanted.read([row])[0])
+        objects = find_objects(pairs, wanted, sketches)
     for note in notes:
         say(note)
     labels = {

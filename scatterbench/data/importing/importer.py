@@ -9,13 +9,20 @@ import numpy as np
 
 from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
 from scatterbench.data.importing import scaling
+from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import BothSides, Pair, Progress, Side, load_pairs
 from scatterbench.data.importing.manifest import read_manifest
 from scatterbench.data.importing.pairing import Match, bundle, match_entries
 from scatterbench.data.importing.patterns import Source, find_entries, plain_name
 from scatterbench.data.importing.reader import Reader
-from scatterbench.data.importing.splitting import Splitter, check_unseen, find_objects, name_splits
+from scatterbench.data.importing.splitting import (
+    Splitter,
+    check_unseen,
+    find_frames,
+    find_objects,
+    name_splits,
+)
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.store import StackWriter, staging
 from scatterbench.data.importing.wording import counted, some
@@ -107,11 +114,18 @@ def import_dataset(
             )
             return pairs, speckles, targets
 
-        pairs, speckles, targets = read(lambda frame: None, lambda frame: None, 0)
+        speckle_sketches, target_sketches = Sketches(thumbnails=False), Sketches()
+        # Otherwise a copied frame goes with its object, and need not be recognised.
+        sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
+        pairs, speckles, targets = read(sketch_speckle, target_sketches.add, 0)
         notes += [note for reader in readers for note in reader.notes.values()]
-        objects = find_objects(pairs, speckles, targets)
+        objects = find_objects(pairs, targets, target_sketches, speckles)
         notes.append(_describe_pairs(pairs, objects))
-        splits = Splitter(speckles, objects, seed, keep_seen_objects, notes).split(pairs, held_out)
+        frames = speckles.fingerprints
+        if keep_seen_objects:
+            frames = find_frames(pairs, speckles, objects, speckle_sketches)
+        splitter = Splitter(speckles, frames, objects, seed, keep_seen_objects, notes)
+        splits = splitter.split(pairs, held_out)
 
         training = splits["train"]
         recipes = (

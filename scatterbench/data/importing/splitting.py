@@ -1,11 +1,12 @@
 """Decides which pairs train, validate and test, so that nothing tested has been trained on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.loading import Pair
 from scatterbench.data.importing.pairing import Match
-from scatterbench.data.importing.patterns import SPLIT_NAMES
+from scatterbench.data.importing.patterns import SPLIT_NAMES, natural_order
 from scatterbench.data.importing.reader import Entry
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, some
@@ -53,32 +54,77 @@ def check_unseen(matches: Sequence[Match], unseen: Collection[str]) -> None:
         raise InputError("--unseen holds out every condition, which leaves none to train on.")
 
 
-def find_objects(pairs: Sequence[Pair], *spools: Spool) -> dict[str, str]:
-    """The object for each name. Names that share a target or a frame are one object."""
-    leaders = {pair.name: pair.name for pair in pairs}
+def find_objects(
+    pairs: Sequence[Pair], targets: Spool, sketches: Sketches, speckles: Spool | None = None
+) -> dict[str, str]:
+    """The object for each name: names that share a frame, or whose targets are near copies.
+
+    Near copies are sought in the targets' `sketches` alone, since speckles can look alike for any
+    object, and unlike for one.
+    """
+    links: list[tuple[str, str]] = []
+    for spool in (speckles, targets):
+        if spool is not None:
+            owners: dict[bytes, str] = {}
+            for pair, row in _not_blank(pairs, spool):
+                links.append((pair.name, owners.setdefault(spool.fingerprints[row], pair.name)))
+    distinct: dict[bytes, int] = {}
+    for _, row in _not_blank(_as_recorded(pairs), targets):
+        distinct.setdefault(targets.fingerprints[row], row)
+    for first, second in sketches.one_object(list(distinct.values())):
+        links.append((owners[targets.fingerprints[first]], owners[targets.fingerprints[second]]))
+    return _leaders((pair.name for pair in pairs), links)
+
+
+def find_frames(
+    pairs: Sequence[Pair], speckles: Spool, objects: Mapping[str, str], sketches: Sketches
+) -> list[bytes]:
+    """A fingerprint for each speckle, shared by close ones of one object under one condition."""
+    fingerprints = speckles.fingerprints
+    distinct = {fingerprints[row]: (row, pair) for pair, row in _not_blank(pairs, speckles)}
+    rows = [row for row, _ in distinct.values()]
+    kinds = [f"{objects[pair.name]} {pair.condition}" for _, pair in distinct.values()]
+    originals = dict(zip(distinct, sketches.originals(rows, kinds), strict=True))
+    return [fingerprints[originals.get(own, row)] for row, own in enumerate(fingerprints)]
+
+
+def _not_blank(pairs: Sequence[Pair], spool: Spool) -> list[tuple[Pair, int]]:
+    """Pairs with their rows in a spool. Blank frames are alike without being of one object."""
+    rows = ((pair, pair.target if spool.noun == "target" else pair.input) for pair in pairs)
+    return [(pair, row) for pair, row in rows if spool.extremes[row][0] < spool.extremes[row][1]]
+
+
+def _as_recorded(pairs: Sequence[Pair]) -> Sequence[Pair]:
+    """Ids that run on across the splits are of one recording, which was dealt out to them."""
+    ids = {pair.name: pair.name.removeprefix(f"{pair.split}/") for pair in pairs}
+    if len(set(ids.values())) < len(ids):
+        return pairs
+    return sorted(pairs, key=lambda pair: natural_order(ids[pair.name]))
+
+
+def _leaders(names: Iterable[str], links: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For each name, the one that stands for all that are linked to it."""
+    leaders = {name: name for name in names}
 
     def leader(name: str) -> str:
         while leaders[name] != name:
             leaders[name] = name = leaders[leaders[name]]
         return name
 
-    for spool in spools:
-        owners: dict[bytes, str] = {}
-        for pair in pairs:
-            row = pair.target if spool.noun == "target" else pair.input
-            low, high = spool.extremes[row]
-            # Blank frames are alike without being of one object.
-            if low < high:
-                owner = owners.setdefault(spool.fingerprints[row], pair.name)
-                leaders[leader(pair.name)] = leader(owner)
+    for first, second in links:
+        leaders[leader(first)] = leader(second)
     return {name: leader(name) for name in leaders}
 
 
 @dataclass
 class Splitter:
-    """Makes the splits that the source does not give. What it does is added to `notes`."""
+    """Makes the splits that the source does not give. What it does is added to `notes`.
+
+    Rows of `speckle` with equal `fingerprints` are copies of one frame.
+    """
 
     speckle: Spool
+    fingerprints: Sequence[bytes]
     objects: Mapping[str, str]
     seed: int
     keep_seen_objects: bool
@@ -108,7 +154,9 @@ class Splitter:
         if count < 3:
             raise InputError(
                 f"{self.speckle.entries[0]} and the rest show {counted(count, 'distinct object')}, "
-                "but training, validation and testing need one each."
+                "but training, validation and testing need one each. Repeated exposures and the "
+                "frames of a video show one object. If objects are meant to recur, give all three "
+                "splits with {split}, and add --keep-seen-objects."
             )
         rest, test = self._carve(seen, count)
         train, val = self._carve(rest, count)
@@ -141,7 +189,7 @@ class Splitter:
 
     def _keep_out(self, split: str, kind: str, protected: Sequence[Pair]) -> None:
         """Drop from a split what is also in `protected`. A sequence goes as a whole."""
-        pairs, fingerprints = self._splits[split], self.speckle.fingerprints
+        pairs, fingerprints = self._splits[split], self.fingerprints
         frames = {fingerprints[pair.input] for pair in protected}
         copies = {(p.name, p.condition) for p in pairs if fingerprints[p.input] in frames}
         objects = set() if self.keep_seen_objects else self._objects_in(protected)
