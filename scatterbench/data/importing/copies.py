@@ -87,9 +87,11 @@ class Sketches:
         )
 
         noisy = (structure < 0.3) & (spread > 0.4)
-        copied = (isolation < 0.5) & (structure < np.where(spread > 0.1, 0.68, 0.48))
+        # Compression leaves some structure, but little change, or ripples on the background too.
+        allowed = np.select([spread > 0.1, distance < 0.12], [0.68, 0.48], 0.4)
+        copied = (isolation < 0.5) & (structure < allowed)
         # What compression changes in a large frame is mostly too fine for its thumbnail.
-        copied |= (isolation < 0.4) & (distance < np.clip(whole / 1.5, FAINT, 0.1))
+        copied |= (isolation < 0.4) & (distance < np.clip(whole / 1.5, FAINT, 0.08))
         # Look-alikes pass these weaker tests now and then, so they count only where many do.
         if (structure[:, 0] < 0.3).sum() > max(related[:, 0].sum() / 8, 3):
             copied |= structure < 0.4  # Shot noise, which leaves a black background black.
