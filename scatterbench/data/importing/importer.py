@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +39,8 @@ from scatterbench.plugin.registry import Registry
 
 # The presets are sized for frames of this side. Up to a few times the work needs no remark.
 USUAL_SIDE, NOTABLE_WORK = 64, 4
+
+Keep = Callable[[Frames], None]
 
 
 def import_dataset(
@@ -85,40 +86,36 @@ def import_dataset(
     held_out = {plain_name(str(c)) for c in ([unseen] if isinstance(unseen, str) else unseen)}
     notes: list[str] = []
 
-    with staging(name, replace, installed) as folder, ExitStack() as opened:
+    with staging(name, replace, installed) as folder:
         matches = _find_matches(
             speckle, target, side_by_side, manifest, split_names or {}, skip_unpaired, notes
         )
         check_unseen(matches, held_out)
-        readers = [
-            opened.enter_context(Reader(Layout(flag, axes, as_shape(shape), stacked=True), folder))
-            for flag, axes, shape in (
-                ("--speckle-", speckle_axes, speckle_shape),
-                ("--target-", target_axes, target_shape),
-            )
-        ]
 
-        def read(
-            keep_speckle: Callable[[Frames], None], keep_target: Callable[[Frames], None], lap: int
-        ) -> tuple[list[Pair], Spool, Spool]:
+        layouts = (
+            Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
+            Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
+        )
+
+        def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
             """The sources are read twice, to survey and to store, so no frame waits on disk."""
-            speckles = Spool(
-                "speckle", as_shape(speckle_crop), as_shape(speckle_size), keep_speckle
-            )
-            targets = Spool("target", None, as_shape(target_size), keep_target)
-            sides = [Side(readers[0], speckles), Side(readers[1], targets)]
-            if side_by_side is not None:
-                sides = [BothSides(readers[0], speckles, targets, speckle_half)] * 2
-            pairs = load_pairs(
-                matches, sides[0], sides[1], sequences, lambda n, of: progress(lap * of + n, 2 * of)
-            )
+            speckles = Spool("speckle", as_shape(speckle_crop), as_shape(speckle_size), speckle_to)
+            targets = Spool("target", None, as_shape(target_size), target_to)
+            with Reader(layouts[0], folder) as first, Reader(layouts[1], folder) as second:
+                sides = Side(first, speckles), Side(second, targets)
+                if side_by_side is not None:
+                    sides = (BothSides(first, speckles, targets, speckle_half),) * 2
+                pairs = load_pairs(
+                    matches, *sides, sequences, lambda done, n: progress(lap * n + done, 2 * n)
+                )
+            if lap == 0:
+                notes.extend([*first.notes.values(), *second.notes.values()])
             return pairs, speckles, targets
 
         speckle_sketches, target_sketches = Sketches(thumbnails=False), Sketches()
         # Otherwise a copied frame goes with its object, and need not be recognised.
         sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
-        pairs, speckles, targets = read(sketch_speckle, target_sketches.add, 0)
-        notes += [note for reader in readers for note in reader.notes.values()]
+        pairs, speckles, targets = read(0, sketch_speckle, target_sketches.add)
         objects = find_objects(pairs, targets, target_sketches, speckles)
         notes.append(_describe_pairs(pairs, objects))
         frames = speckles.fingerprints
@@ -145,7 +142,7 @@ def import_dataset(
             StackWriter(stacks[0], recipes[0], clip=False) as speckle_writer,
             StackWriter(stacks[1], recipes[1], clip=True) as target_writer,
         ):
-            again = read(speckle_writer.write, target_writer.write, 1)[1:]
+            again = read(1, speckle_writer.write, target_writer.write)[1:]
         if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
             raise InputError("The files changed during the import. Import them once they are done.")
         facts = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
