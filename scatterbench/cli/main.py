@@ -4,6 +4,8 @@ import errno
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -49,29 +51,41 @@ class Commands(click.Group):
         command: click.Command = import_module(f"scatterbench.cli.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_in_one_line(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _errors_in_one_line(ctx):
             return super().invoke(ctx)
-        except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, click.Abort):
-            raise
-        except click.UsageError as error:
-            message, code = error.format_message(), InputError.exit_code
-        except ScatterbenchError as error:
-            message, code = str(error), error.exit_code
-        except BrokenPipeError:
-            message, code = "", CLOSED_PIPE
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            message, code = str(error), (ScatterbenchError if full else InputError).exit_code
-        except KeyboardInterrupt:
-            message, code = "Interrupted.", INTERRUPTED
-        except Exception as error:
-            message, code = _unexpected(error), UNEXPECTED
-        _drop_unwritable_output()
-        if message:
+
+
+@contextmanager
+def _errors_in_one_line(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+        return
+    except (click.exceptions.NoArgsIsHelpError, click.exceptions.Exit, click.Abort):
+        raise
+    except click.UsageError as error:
+        message, code = error.format_message(), InputError.exit_code
+    except ScatterbenchError as error:
+        message, code = str(error), error.exit_code
+    except BrokenPipeError:
+        message, code = "", CLOSED_PIPE
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        message, code = str(error), (ScatterbenchError if full else InputError).exit_code
+    except KeyboardInterrupt:
+        message, code = "Interrupted.", INTERRUPTED
+    except Exception as error:
+        message, code = _unexpected(error), UNEXPECTED
+    if message:
+        with suppress(OSError):
             click.echo(f"Error: {printable(message)}", err=True)
-        is_verdict = code == 1 and ctx.invoked_subcommand in JUDGES
-        raise click.exceptions.Exit(UNEXPECTED if is_verdict else code)
+    _drop_unwritable_output()
+    is_verdict = code == 1 and ctx.invoked_subcommand in JUDGES
+    raise click.exceptions.Exit(UNEXPECTED if is_verdict else code)
 
 
 def _unexpected(error: Exception) -> str:
@@ -83,10 +97,11 @@ def _unexpected(error: Exception) -> str:
 
 def _drop_unwritable_output() -> None:
     """Python would otherwise try it again as it exits, and change the exit code."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -25,6 +25,7 @@ GLARING = 10
 LEAST_ROUNDS = 4
 # A share of a figure near 0 is mere rounding, so a rise too small for a board to show is allowed.
 LEAST_RISE_IN_CV, LEAST_RISE_OTHERWISE = 0.1, 0.0001
+SEQUENCE_DOUBT = "Over the threshold, but the sequences are too few or too unlike to confirm it."
 SEED_DOUBT = (
     "Another seed or machine may explain it. Add seeds: three or more on each side, "
     "or the baseline's own on its machine."
@@ -177,7 +178,8 @@ def _stability(sides: _Sides, percent: float) -> Iterator[Check | Trial]:
                 allowed = max(abs(float(before.mean())) * percent / 100, least)
                 check = replace(check, threshold=allowed, unit="%" if is_cv else info.unit)
                 rising_is_good = info.higher_is_better and not is_cv
-                yield sides.trial(check, [before, after], range(table.shape[1]), rising_is_good)
+                trial = sides.trial(check, [before, after], range(table.shape[1]), rising_is_good)
+                yield replace(trial, doubt=trial.doubt or SEQUENCE_DOUBT)
 
 
 def _undefined(check: Check) -> Check:

@@ -1,6 +1,8 @@
 """What the reports refuse to read or to write over, and how they fail."""
 
 import os
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -86,6 +88,13 @@ def test_a_gallery_is_refused_by_the_size_that_it_would_unpack_to():
 def test_a_terminal_without_utf_8_gets_its_table():
     process = start_cli("leaderboard", env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert ("25.00" in process.communicate()[0], process.returncode) == (True, 0)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="Needs a device that is always full.")
+def test_a_log_on_a_full_disk_is_not_a_regression():
+    command = [sys.executable, "-m", "scatterbench", "compare", "baseline", "results"]
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run(command, stdout=full, stderr=full, check=False).returncode == 70
 
 
 def test_a_closed_pipe_is_not_a_regression():

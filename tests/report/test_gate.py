@@ -179,6 +179,11 @@ def test_stability_is_gated_by_a_share_of_the_baseline():
     assert [after(before=0, flicker=f).exit_code for f in (0, 1e-6, 0.01)] == [0, 0, 1]
 
 
+def test_a_rise_in_flicker_never_passes_for_want_of_sequences():
+    few = {"suite": "temporal", "n": made_up.FRAMES}
+    assert compare(result(**few), result(flicker=0.03, source="new", **few)).exit_code == 3
+
+
 @pytest.mark.parametrize("metric", ["psnr", "flicker"])
 def test_only_one_definition_of_a_metric_is_compared(metric):
     def scored(**definition):
