@@ -1,5 +1,7 @@
 """Boards from 200 results. Without --benchmark-enable, these run once on a few small ones."""
 
+import shutil
+
 import pytest
 
 import made_up
@@ -29,4 +31,5 @@ def test_site(benchmark, folder, tmp_path):
 
 
 def test_gate(benchmark, folder):
-    assert benchmark(compare, folder, folder).verdict == "ok"
+    copy = shutil.copytree(folder, "copy")
+    assert benchmark(compare, folder, copy).verdict == "ok"
