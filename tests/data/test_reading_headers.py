@@ -91,14 +91,22 @@ def test_a_few_colour_frames_in_an_array(order, count):
     assert (len(scored), min(scored) > 55) == (count, True)
 
 
-@pytest.mark.parametrize("file", ["x.npy", "x.tif"])
-def test_three_planes_with_nothing_to_say_what_they_are(file):
+@pytest.mark.parametrize(
+    ("file", "fields", "colours", "frames"),
+    [
+        ("x.npy", {"id": "1"}, "CHW", "NHW"),
+        ("x.tif", {}, "CHW", "NHW"),
+        ("x.mat", {}, "HWC", "HWN"),
+    ],
+)
+def test_three_planes_with_nothing_to_say_what_they_are(file, fields, colours, frames):
     np.save("x.npy", planes(RGB[0]))
     tifffile.imwrite("x.tif", planes(RGB[0]), **PLANAR)
-    with pytest.raises(InputError, match=r"axes CHW.*axes NHW"):
-        read(file)
-    assert_grey(file, slice(1), reconstruction_axes="CHW")
-    np.testing.assert_array_equal(read(file, axes="NHW"), planes(RGB[0]))
+    savemat("x.mat", {"x": RGB[0]})
+    with pytest.raises(InputError, match=f"axes {colours}.*axes {frames}"):
+        read(file, **fields)
+    assert_grey(file, slice(1), reconstruction_axes=colours)
+    np.testing.assert_array_equal(read(file, axes=frames), planes(RGB[0]))
 
 
 @pytest.mark.parametrize("count", [2, 4, 5])
@@ -151,6 +159,14 @@ def test_grey_and_colour_files_share_a_scale():
     import_dataset("lab", "x", "y")
     assert_holds(X / 255, expected)
     assert min(score("y", expected).scores["psnr"]) > 99
+
+
+def test_channels_last_are_not_taken_for_columns():
+    tifffile.imwrite("x.tif", RGB[0], photometric="minisblack")
+    np.save("x.npy", np.einsum("NHWC->HWNC", RGB[:5]))
+    for file, cause in (("x.tif", "colour channels"), ("x.npy", "axes HWNC")):
+        with pytest.raises(InputError, match=cause):
+            read(file)
 
 
 def jet(entries):

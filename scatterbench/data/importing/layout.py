@@ -159,12 +159,13 @@ def _fitting(array: Array, layout: Layout, shape: Shape) -> list[str]:
 
 
 def _frames_or_colours(array: Array, axes: str, layout: Layout, named: bool) -> list[str]:
-    """Three planes are frames only where a stack is expected."""
+    """Three planes may be colours in a file of one object, or where MATLAB keeps colours."""
     if len(axes) != 3 or "N" not in axes or array.shape[axes.index("N")] != 3:
         return [axes]
     if named and axes == "HWN":
         return ["HWC"]
-    return [axes] if layout.stacked and not named else [axes.replace("N", "C"), axes]
+    is_stack = not named and (layout.stacked or axes == "NHW")
+    return [axes] if is_stack else [axes.replace("N", "C"), axes]
 
 
 def _likely(array: Array, layout: Layout, named: bool) -> list[str]:
@@ -184,8 +185,10 @@ def _likely(array: Array, layout: Layout, named: bool) -> list[str]:
     if len(array.shape) != 3:
         # A side of three or four pixels is more likely the colours, or a few frames.
         likely = sorted(frames, key=lambda axes: min(frames[axes]) <= max(CHANNELS))[:1]
-        if likely == ["NHWC"] and array.shape[0] == array.shape[1] != array.shape[2]:
-            return ["NHWC", "HWNC"]
+        if likely == ["NHWC"] and "HWNC" in frames:
+            customary, other = (max(frames[a]) / min(frames[a]) for a in ("NHWC", "HWNC"))
+            if customary > (1 if other == 1 else CLEARLY_LONGER * other):
+                return ["NHWC", "HWNC"]
         return likely
     if array.shape[2] in CHANNELS and min(array.shape[:2]) > max(CHANNELS):
         return ["HWC" if named or not array.matlab else "HWN"]

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from errno import EDQUOT, ENOSPC
 from io import BufferedReader
 from pathlib import Path
@@ -170,10 +170,6 @@ class Reader(ExitStack):
         return array
 
     def _unstack(self, array: Array, entry: Entry) -> Iterator[Frames]:
-        # A program hands over a stack, and so does a key such as x_test, however short it is.
-        is_stack = (entry.values is not None or entry.key) and not _is_named(entry)
-        if is_stack and not array.matlab and len(array.shape) == 3 == array.shape[0]:
-            array = replace(array, axes=array.axes or "NHW")
         axes = find_axes(array, self.layout, _is_named(entry), self._reading)
         self._reading = axes, frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:

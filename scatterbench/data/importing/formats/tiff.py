@@ -32,6 +32,11 @@ def tiff_frames(file: IO[bytes], display: Display, layout: Layout, named: bool) 
             raise UnusableError("it is truncated")
         planes = _stated_planes(tiff) if count == 1 else count
         check_frames(planes, (first.imagelength, first.imagewidth), first.dtype.itemsize)
+        if tiff.is_shaped and first.axes == "YX" and first.imagewidth in (3, 4) and planes > 4:
+            raise UnusableError(
+                f"its pages are {first.imagewidth} pixels wide, as when colour channels are saved "
+                "as grey. Save it with photometric='rgb'"
+            )
 
         def plane(index: int) -> Frames:
             if planes == count:
