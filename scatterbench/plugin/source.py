@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
+from scatterbench.cache import cache_root
 from scatterbench.files import digest, file_digest
 from scatterbench.plugin.neighbours import import_root, imports_of, neighbourhood, parse
 
@@ -115,6 +116,11 @@ def is_library(name: str) -> bool:
     return any(module and module.origin and is_installed(Path(module.origin)) for module in found)
 
 
+def is_stored_copy(path: Path) -> bool:
+    """Whether it is in the code that was stored with some weights."""
+    return path.is_relative_to(cache_root() / "weights")
+
+
 def _follow_imports(files: dict[str, Path], search: list[Path]) -> dict[str, str]:
     """Add imported local modules to `files`, and return the digests of imported libraries."""
     libraries = {}
@@ -143,7 +149,8 @@ def _find(name: str, search: list[Path]) -> ModuleSpec | None:
         return beside
     # As in a real import, a folder without __init__.py yields to an installed package.
     elsewhere = importlib.util.find_spec(name)
-    return elsewhere if elsewhere and (elsewhere.origin or not beside) else beside
+    hides = elsewhere and elsewhere.origin and not is_stored_copy(Path(elsewhere.origin))
+    return elsewhere if hides or not beside else beside
 
 
 def _places(module: ModuleSpec) -> list[Path]:

@@ -27,7 +27,7 @@ from scatterbench.plugin.options import (
     Value,
     training_options,
 )
-from scatterbench.plugin.source import is_file_target, is_library
+from scatterbench.plugin.source import is_file_target, is_library, is_stored_copy
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.training.method import BaseMethod, Geometry, StreamMethod
 from scatterbench.training.pacing import Monitor
@@ -51,7 +51,9 @@ def load_target(target: str) -> Any:
 
 def _import_file(file: Path) -> ModuleType:
     around, home = neighbourhood(file, is_library), import_root(file)
-    sys.path[:0] = map(str, around.path)
+    # The stored code of another trained method may have a `models` or a `utils` of its own.
+    rest = [p for p in sys.path if file.is_relative_to(p) or not is_stored_copy(Path(p))]
+    sys.path[:] = [*map(str, around.path), *rest]
     parts = file.relative_to(home).with_suffix("").parts
     if home in around.package.parents and parts[0] not in sys.stdlib_module_names:
         return importlib.import_module(".".join(parts))
@@ -164,7 +166,8 @@ def declared_options(loaded: Any) -> dict[str, Option]:
         for name, a in list(_arguments(loaded).items())[_is_method(loaded) :]
         if a.default is a.empty or not callable(a.default)
     }
-    return others | standard | defaults | dict(getattr(loaded, "options", {}))
+    options = standard | defaults | dict(getattr(loaded, "options", {}))
+    return options | {name: option for name, option in others.items() if name not in options}
 
 
 def _arguments(loaded: Any) -> dict[str, inspect.Parameter]:

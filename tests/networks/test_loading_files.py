@@ -90,6 +90,17 @@ def test_neighbours_are_not_sought_past_a_boundary(tmp_path, boundary):
         value_of(f"{file}:x")
 
 
+def test_another_methods_stored_code_is_no_neighbour(tmp_path, empty_cache, monkeypatch):
+    stored = empty_cache / "weights/key/code"
+    write(stored / "models/__init__.py", "")
+    write(stored / "models/parts.py", "x = 0")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(stored)])
+    parts = write(tmp_path / "models/parts.py", "x = 7")
+    target = f"{write(tmp_path / 'models/unet.py', 'from models.parts import x')}:x"
+    assert source_of(target).files["models/parts.py"] == parts
+    assert value_of(target) == 7
+
+
 def test_a_file_does_not_see_our_command_line(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["scatterbench", "plugin", "check"])
     parse = "__import__('argparse').ArgumentParser().parse_args()"
@@ -178,12 +189,13 @@ def test_a_packaged_network_takes_lists_and_is_adapted(toy, install):
     [
         ({"top": "import argparse; argparse.ArgumentParser().parse_args()"}, ""),
         ({"arguments": ", channels", "channels": "channels, channels"}, "[channels=1]"),
+        ({"arguments": ", *args, **kwargs"}, ""),
         ({"channels": "3, 3"}, ""),
         ({"channels": "1, 2", "output": "self.layer(x).softmax(1)"}, ""),
         ({"output": "self.layer(x), x"}, ""),
         ({"output": "self.layer(x) + nn.Upsample(scale_factor=4)(nn.MaxPool2d(4)(x))"}, ""),
     ],
-    ids=["argparse", "required", "colour", "softmax", "tuple", "multiple"],
+    ids=["argparse", "required", "kwargs", "colour", "softmax", "tuple", "multiple"],
 )
 def test_it_passes_the_checks_unchanged(parts, options):
     sb.assert_conforms(network(**parts) + options)
@@ -195,6 +207,7 @@ def test_it_passes_the_checks_unchanged(parts, options):
         ({"top": "import not_installed_here"}, "Install it"),
         ({"top": "raise SystemExit(2)"}, "given no command line"),
         ({"output": "self.layer(x) + nowhere"}, "NameError"),
+        ({"output": "self.forward()"}, "the speckle alone"),
         ({"channels": "4, 1"}, "set its input"),
     ],
 )
