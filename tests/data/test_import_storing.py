@@ -97,3 +97,11 @@ def test_files_that_change_during_the_import_are_refused():
 
     with pytest.raises(InputError, match="changed during the import"):
         import_dataset("lab", "{id}.npz:x", "{id}.npz:y", progress=overwrite_the_first)
+
+
+def test_dim_speckle_of_one_colour_fills_the_scale_and_keeps_its_levels():
+    frames = np.zeros((12, 32, 32, 3), np.uint8)
+    frames[..., 2] = speckle(255)
+    _, tested = imported(frames)
+    # Blue is 0.114 of grey, so it reaches 29, which takes five bits.
+    np.testing.assert_allclose(tested, 0.114 * speckle(255)[10:] / (255 / 8), rtol=1e-5)
