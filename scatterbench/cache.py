@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,16 @@ class Entry:
     def digest(self) -> str:
         """Covers the files' content, so that later stages follow what was really made."""
         return digest(dict(self.hashes))
+
+    @property
+    def used(self) -> float:
+        """When it was made, or last marked as used."""
+        with suppress(OSError):
+            return (self.path / MANIFEST).stat().st_mtime
+        return self.created
+
+    def mark_used(self) -> None:
+        os.utime(self.path / MANIFEST)
 
 
 def read_entry(path: Path) -> Entry | None:
@@ -77,9 +88,14 @@ def obtain(
             return entry
         folder = path.with_suffix(UNFINISHED)
         folder.mkdir(exist_ok=True)
-        _seal(folder, label, build(folder))
-        shutil.rmtree(path, ignore_errors=True)
-        folder.rename(path)
+        facts = build(folder)
+        if _seal(folder, label, facts) == (entry and entry.hashes):
+            # The same files again: another run may be reading those that are there.
+            _seal(path, label, facts)
+            shutil.rmtree(folder)
+        else:
+            shutil.rmtree(path, ignore_errors=True)
+            folder.rename(path)
         for scratch in path.glob(".*"):
             scratch.unlink()
         if (entry := read_entry(path)) is None:
@@ -112,7 +128,7 @@ def locked(path: Path, while_waiting: Callable[[], None]) -> Any:
             while_waiting()
 
 
-def _seal(folder: Path, label: str, facts: Facts) -> None:
+def _seal(folder: Path, label: str, facts: Facts) -> dict[str, object]:
     files = {
         file.relative_to(folder).as_posix(): {"stamp": _stamp(file), "sha256": file_digest(file)}
         for file in _kept_files(folder)
@@ -125,6 +141,7 @@ def _seal(folder: Path, label: str, facts: Facts) -> None:
         "files": files,
     }
     write_text(folder / MANIFEST, json.dumps(manifest))
+    return {name: file["sha256"] for name, file in files.items()}
 
 
 def _kept_files(folder: Path) -> Iterator[Path]:

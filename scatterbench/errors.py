@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class ScatterbenchError(Exception):
@@ -30,6 +31,16 @@ class Stopped(BaseException):
     """Work was saved and left unfinished. Not an `Exception`, so that no method swallows it."""
 
     exit_code = 75
+
+
+class Outdated(BaseException):
+    """The code did not repeat what these `checkpoints` recorded, so `fit` must start again.
+
+    `observed` is what it did instead. Like `Stopped`, this passes through a method's own code.
+    """
+
+    def __init__(self, checkpoints: Iterable[Path], observed: object) -> None:
+        self.checkpoints, self.observed = frozenset(checkpoints), observed
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:

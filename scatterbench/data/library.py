@@ -1,9 +1,10 @@
 """Opens a dataset's splits, generating them into the cache on first use."""
 
 import sys
+import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
@@ -11,17 +12,17 @@ from typing import cast
 import numpy as np
 
 from scatterbench.cache import cache_root, obtain
+from scatterbench.data.identity import current_digests
 from scatterbench.data.imported import imported_facts
 from scatterbench.data.pairs import (
-    LABELS_FILE,
     Pairs,
     SplitFacts,
     as_float,
     read_pairs,
     write_pairs,
 )
-from scatterbench.errors import ScatterbenchError, describe, unknown
-from scatterbench.files import digest, file_digest
+from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
+from scatterbench.files import digest
 from scatterbench.plugin.options import Preset, Value, preset_values
 from scatterbench.plugin.source import Source, harness_digest, importing_afresh, source_of
 from scatterbench.plugin.specs import DatasetSpec
@@ -38,13 +39,32 @@ class StoredSplit:
     parameters: dict[str, Value]
     folder: Path
     facts: SplitFacts
+    labels_digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels_digest", self._verified_labels_digest())
 
     def pairs(self) -> Pairs:
-        return read_pairs(self.folder)
+        """They are the ones that `facts` describe, whatever has happened since it was opened."""
+        before = self._verified_labels_digest()
+        pairs = read_pairs(self.folder)
+        if {before, self._verified_labels_digest()} != {self.labels_digest}:
+            raise self._changed()
+        return pairs
 
-    @property
-    def labels_digest(self) -> str:
-        return file_digest(self.folder / LABELS_FILE)
+    def _verified_labels_digest(self) -> str:
+        frames, labels = current_digests(self.folder)
+        if frames != self.facts["digest"]:
+            raise self._changed()
+        return labels
+
+    def _changed(self) -> InputError:
+        what = f"The {self.split} split of {self.spec.name}"
+        if self.spec.folder and not hasattr(self, "labels_digest"):
+            return InputError(
+                f"{what} was changed after its import. Import it again with --replace."
+            )
+        return InputError(f"{what} was replaced or removed while it was in use. Run again.")
 
 
 def open_split(
@@ -54,11 +74,19 @@ def open_split(
     preset: Preset = "quick",
     announce: Callable[[str], None] = lambda label: None,
     find_source: Callable[[str], Source] = source_of,
+    made_since: float | None = None,
 ) -> StoredSplit:
-    """One split. `announce` is told if it has to be made first."""
+    """One split. `announce` is told if it has to be made first.
+
+    A dataset that is not self-contained may read anything, so it is made again if the cached one
+    is from before the time `made_since`, which by default is now.
+    """
     if split not in spec.splits:
         raise unknown(f"split of {spec.name}", split, spec.splits)
     label = f"{spec.name} {split}"
+    since = time.time() if made_since is None else made_since
+
+    trusted = spec.self_contained or bool(spec.folder)
 
     def cached(key: object, parameters: dict[str, Value], make: Callable[[], Pairs]) -> StoredSplit:
         def build(folder: Path) -> SplitFacts:
@@ -66,7 +94,8 @@ def open_split(
             return write_pairs(folder, make())
 
         code = harness_digest("data/pairs.py", "data/library.py")
-        entry = obtain(cache_root() / "data" / digest([key, parameters, code]), label, build)
+        place = cache_root() / "data" / digest([key, parameters, code])
+        entry = obtain(place, label, build, lambda entry: trusted or entry.created >= since)
         return StoredSplit(spec, split, parameters, entry.path, cast(SplitFacts, entry.facts))
 
     if not spec.folder:
@@ -77,7 +106,8 @@ def open_split(
     whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_facts(spec, split))
     if preset != "smoke" or whole.facts["n"] <= SMOKE_FRAMES:
         return whole
-    return cached(whole.facts["digest"], {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs()))
+    key = [whole.facts["digest"], whole.labels_digest]
+    return cached(key, {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs()))
 
 
 def _generate(spec: DatasetSpec, source: Source, split: str, parameters: dict[str, Value]) -> Pairs:

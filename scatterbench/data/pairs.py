@@ -97,14 +97,20 @@ def finish_split(folder: Path, labels: Labels) -> SplitFacts:
     listed = {name: _listed(np.asarray(values)) for name, values in labels.items()}
     write_text(folder / LABELS_FILE, json.dumps({"format": FORMAT, "labels": listed}))
     pairs = read_pairs(folder)
-    grouping = {name: listed.get(name) for name in ("object", "sequence")}
     return SplitFacts(
         n=len(pairs),
-        digest=digest([grouping, *(file_digest(folder / f) for f in (SPECKLE_FILE, TARGET_FILE))]),
+        digest=split_digest(folder),
         speckle_shape=list(pairs.speckle.shape[1:]),
         target_shape=list(pairs.target.shape[1:]),
         sequences=len(pairs.sequences()),
     )
+
+
+def split_digest(folder: Path) -> str:
+    """A split's identity: its frames, and how they are grouped."""
+    labels = json.loads((folder / LABELS_FILE).read_bytes())["labels"]
+    grouping = {name: labels.get(name) for name in ("object", "sequence")}
+    return digest([grouping, *(file_digest(folder / f) for f in (SPECKLE_FILE, TARGET_FILE))])
 
 
 def read_pairs(folder: Path) -> Pairs:

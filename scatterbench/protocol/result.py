@@ -14,6 +14,8 @@ from scatterbench.protocol.limits import MAX_RESULT_BYTES, check_size
 
 # Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
 PROTOCOL_VERSION = 1
+# The folder, beside a result, in which the results that it replaced are kept.
+SUPERSEDED = "superseded"
 
 
 class Record(BaseModel):
@@ -201,10 +203,14 @@ class Drop(Record):
 
 
 class Weights(Record):
-    """Where the weights lie in the cache, and their SHA-256."""
+    """Where the weights lie in the cache, and their SHA-256.
+
+    Unless the method is self-contained, `output` sketches what it gave for some made-up frames.
+    """
 
     key: str
     sha256: str
+    output: dict[str, list[float]] = {}
 
 
 class Verification(Record):

@@ -44,6 +44,12 @@ def score_frames(
     return [score(slice(s.start, s.stop)) if len(s) > 1 else None for s in sequences]
 
 
+def clipped_share(reconstructions: Frames) -> float:
+    """The share of pixels that lie outside [0, 1], and that scoring clips."""
+    outside = sum(np.count_nonzero((image < 0) | (image > 1)) for image in reconstructions)
+    return float(f"{outside / reconstructions.size:.4g}")
+
+
 def build_set(
     labels: Labels,
     scores: Mapping[str, Sequence[float]],

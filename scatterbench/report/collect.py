@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from scatterbench.errors import InputError
 from scatterbench.protocol.consistency import inconsistencies
-from scatterbench.protocol.result import Result, load_result
+from scatterbench.protocol.result import SUPERSEDED, Result, load_result
 from scatterbench.report.board import Run, oldest_first
 
 T = TypeVar("T")
@@ -18,8 +18,6 @@ Sources = Source | Iterable[Source]
 
 # A JSON file with this key is one of our own reports, and is passed over in a folder of results.
 REPORT_KEY = "scatterbench_report"
-# The folder in which `run` keeps the results that edited code has replaced.
-SUPERSEDED = "superseded"
 
 
 def collect(sources: Sources, without: Sequence[Path] = ()) -> list[Run]:

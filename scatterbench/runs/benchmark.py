@@ -1,5 +1,6 @@
 """`run`: train, score and time methods on suites."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -72,10 +73,11 @@ def run(
     if slurm and executor != "slurm":
         raise InputError("Slurm settings need --executor slurm.")
     chosen_preset = settle_preset(preset, device, executor)
-    redo, timed = (started if asked else 0.0 for asked in (force, retime))
+    reuse, folder = reuse and not force, Path(results).absolute()
     settings = Settings(
-        chosen_preset, accelerate, cache_root(), Path(results).absolute(), redo, timed
+        chosen_preset, accelerate, cache_root(), folder, started, force, retime, reuse
     )
+    _require_writable(settings.cache, "the cache", "Set SCATTERBENCH_CACHE to another folder")
     display = make_display(progress)
 
     monitor = partial(display.monitor, stopping=stop)
@@ -93,9 +95,9 @@ def run(
         chosen_preset,
         index(data_seed),
         Monitor(note=monitor("").note),
-        reuse and not force,
+        reuse,
     )
-    settings.results.mkdir(parents=True, exist_ok=True)
+    _require_writable(folder, "the results folder", "Choose another with --results")
     if announce or progress:
         place = "Slurm" if executor == "slurm" else str(find_devices(device)[0].hardware)
         reason = (
@@ -119,6 +121,16 @@ def run(
                 runs = execute(requests, find_devices(device), monitor_for)
     asked = {choice.label for choice in plan.methods}
     return Runs((r for r in runs if r.method in asked), (r for r in runs if r.method not in asked))
+
+
+def _require_writable(folder: Path, what: str, remedy: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {what}, {folder}: {error.strerror}. {remedy}."
+        ) from error
 
 
 def how_to_continue(forced: bool) -> str:

@@ -4,9 +4,10 @@ import copy
 import inspect
 import re
 import tempfile
+import time
 import uuid
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,15 +21,16 @@ from scatterbench.plugin.source import Source
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.runs import store, tasks
 from scatterbench.runs.benchmark import run
+from scatterbench.runs.borrowing import borrowing
 from scatterbench.runs.display import make_display
 from scatterbench.runs.job import Choice, Job, Settings
 from scatterbench.runs.machine import environment, find_devices
+from scatterbench.runs.pipeline import Pipeline
 from scatterbench.runs.planning import make_plan, settle_preset
 from scatterbench.runs.serving import explain
 from scatterbench.runs.store import Run
 from scatterbench.training.method import Geometry, Method
 from scatterbench.training.pacing import Monitor
-from scatterbench.training.seeding import preserving_generators
 
 
 class _Given(Method):
@@ -57,31 +59,40 @@ def evaluate(
     """Score and time `model` as it is, without training it, and write a result file.
 
     It takes N×1×H×W speckle and returns a tensor or an array of N×1×h×w. Nothing about it is
-    cached, since no key can cover a live object. Boards mark the row "outside training". A
-    `name` replaces the earlier result of that name; without one, each call is a new row.
+    cached, since no key can cover a live object. Every module that it calls runs in eval mode,
+    and is left as it was. Boards mark the row "outside training". A `name` supersedes the
+    earlier result of that name; without one, each call is a new row.
     """
     chosen, place = settle_preset(preset, device), find_devices(device)[0]
     kind = re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
     label = name or f"{kind[:50]}-{uuid.uuid4().hex[:6]}"
     spec = MethodSpec(name=label, target="", uses=("outside training",))
-    choice = Choice(spec, {}, label, label, Source(Path.cwd(), {}, {}, _code_digest(model)))
-    plan = make_plan([], [suite], chosen, data_seed, Monitor())
+    source = Source(Path.cwd(), {}, {}, _code_digest(model))
+    choice = Choice(spec, {}, label, label, source, given=partial(_Given, model=model))
+    plan = make_plan([], [suite], chosen, data_seed, Monitor(), reuse=True)
     controls = [control.label for control in plan.controls]
     shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}
+    # This also makes the data, if they have to be made.
     run(controls, suite, preset=chosen, results=results, progress=progress, **shared)
     with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
         monitor = display.monitor(label)
-        settings = Settings(chosen, accelerate, Path(scratch), Path(results).absolute())
+        settings = Settings(
+            chosen, accelerate, Path(scratch), Path(results).absolute(), time.time()
+        )
         prepared, *others = plan.prepare(monitor)
         if others or prepared.error:
             raise ScatterbenchError(prepared.error or "evaluate takes one suite at a time.")
         job = Job(choice, prepared, 0, settings, place, environment(place, accelerate))
-        given = partial(_Given, model=model)
         try:
-            with preserving_generators():
-                weights = tasks.train(monitor, job, given)
-                outputs = tasks.predict(monitor, job, weights, given)
-            return store.publish(job, tasks.report(monitor, job, outputs))
+            with borrowing() as borrowed:
+
+                def call(stage: str, *arguments: Any) -> Any:
+                    # Watching slows every call, and the stages before have met every module.
+                    with nullcontext() if stage == "time" else borrowed.watching():
+                        return tasks.run_stage(monitor, stage, *arguments)
+
+                borrowed.take(getattr(model, "__self__", None))
+                return store.publish(job, Pipeline(job, monitor, call).report())
         except Exception as error:
             return store.publish_failure(job, str(explain(error, monitor)))
 

@@ -1,21 +1,24 @@
-"""Carries out requests on this machine. Work that is cached starts no process."""
+"""Carries out requests on this machine. Cached work that can be trusted starts no process."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import product
 from queue import SimpleQueue
+from typing import Any
 
-from scatterbench.cache import Entry
-from scatterbench.errors import ScatterbenchError, Stopped, describe
+from scatterbench.errors import MethodError, ScatterbenchError, Stopped, describe
 from scatterbench.runs import keys, store
-from scatterbench.runs.job import Job, Request
+from scatterbench.runs.housekeeping import last_cleared
+from scatterbench.runs.job import Fitted, Job, Request
 from scatterbench.runs.machine import Device, environment
+from scatterbench.runs.pipeline import Pipeline
 from scatterbench.runs.processes import in_worker
 from scatterbench.runs.store import Run
 from scatterbench.training.pacing import Monitor
 
-TASKS = "scatterbench.runs.tasks"
+STAGE_TASK = "scatterbench.runs.tasks:run_stage"
+CLEARED = "The cache was cleared during the run. Run the same command again."
 
 # Gives the monitor for one request.
 Monitors = Callable[[Request], Monitor]
@@ -51,15 +54,17 @@ def execute(
 
     # All at once, so that after an interruption no old work can pass for redone.
     for request, device in product(requests, devices):
-        _discard_old_work(job_on(device, request))
+        # Every later stage's key follows the weights, so new weights redo them all.
+        if request.settings.force and not request.suite.error:
+            keys.trainings(job_on(device, request)).discard(request.settings.started)
 
     def run_group(positions: list[int]) -> None:
         device = free.get()
-        failed_trainings: dict[object, str] = {}
+        fits: dict[object, Fitted | ScatterbenchError] = {}
         try:
             for position in positions:
                 job = job_on(device, requests[position])
-                runs[position] = _run_job(job, monitors(job), failed_trainings)
+                runs[position] = _run_job(job, monitors(job), fits)
         finally:
             free.put(device)
 
@@ -68,53 +73,20 @@ def execute(
     return [runs[position] for position in range(len(requests))]
 
 
-def _discard_old_work(job: Job) -> None:
-    """Every later stage's key follows the weights, so new weights redo them all."""
-    settings = job.settings
-    if job.suite.error or not (settings.redo_before or settings.retime_before):
-        return
-    slot = keys.weights_slot(job)
-    slot.discard(settings.redo_before)
-    if weights := slot.find():
-        keys.timing_slot(job, weights).discard(settings.retime_before)
-
-
-def _run_job(job: Job, monitor: Monitor, failed_trainings: dict[object, str]) -> Run:
+def _run_job(job: Job, monitor: Monitor, fits: dict[object, Fitted | ScatterbenchError]) -> Run:
     if cause := job.method.error or job.suite.error:
         return store.publish_failure(job, cause)
+
+    def call(stage: str, *arguments: object) -> Any:
+        device = "cpu" if stage == "report" else job.device.name
+        return in_worker(monitor, STAGE_TASK, stage, *arguments, device=device)
+
     try:
-        weights = _weights(job, monitor, failed_trainings)
-        outputs = _cached_outputs(job, weights) or in_worker(
-            monitor, f"{TASKS}:predict", job, weights, device=job.device.name
-        )
-        report = keys.report_slot(job, outputs).find()
-        return store.publish(job, report or in_worker(monitor, f"{TASKS}:report", job, outputs))
+        return store.publish(job, Pipeline(job, monitor, call, fits).report())
     except Stopped:
         return store.stopped(job)
     except (ScatterbenchError, OSError) as error:
-        return store.publish_failure(job, describe(error))
+        cleared = last_cleared() > job.settings.started and not isinstance(error, MethodError)
+        return store.publish_failure(job, CLEARED if cleared else describe(error))
     finally:
         monitor.progress("", 0, 0)
-
-
-def _weights(job: Job, monitor: Monitor, failed_trainings: dict[object, str]) -> Entry:
-    slot = keys.weights_slot(job)
-    if slot.path in failed_trainings:
-        raise ScatterbenchError(failed_trainings[slot.path])
-    try:
-        return slot.find() or in_worker(monitor, f"{TASKS}:train", job, device=job.device.name)
-    except ScatterbenchError as error:
-        # Suites that share these weights need not wait for the same failure again.
-        failed_trainings[slot.path] = describe(error)
-        raise
-
-
-def _cached_outputs(job: Job, weights: Entry) -> keys.Outputs | None:
-    timing = keys.timing_slot(job, weights).find()
-    found = {
-        name: entry
-        for name, split in job.suite.sets.items()
-        if (entry := keys.reconstructions_slot(job, weights, split).find())
-    }
-    complete = len(found) == len(job.suite.sets)
-    return keys.Outputs(weights, found, timing) if timing and complete else None

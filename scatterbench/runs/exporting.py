@@ -14,8 +14,8 @@ from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import replacing
 from scatterbench.protocol.result import Result, load_result
-from scatterbench.runs.fitting import WEIGHTS_FILE
 from scatterbench.runs.inference.cpu_runtime import open_session
+from scatterbench.runs.job import WEIGHTS_FILE
 from scatterbench.runs.suites import reopen
 from scatterbench.runs.trained import cached_weights, load_trained
 from scatterbench.training.method import StreamMethod

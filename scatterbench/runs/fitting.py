@@ -1,41 +1,74 @@
-"""The training stage: from a job to weights, stored with the code that made them."""
+"""The training stage: `fit` runs, and its weights turn out to be cached ones or are stored."""
 
 import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from scatterbench.cache import Entry, Facts
+from scatterbench.cache import Entry, Facts, locked
+from scatterbench.errors import Outdated
 from scatterbench.files import disguised
 from scatterbench.protocol.result import TrainingRecord
-from scatterbench.runs.keys import weights_slot
+from scatterbench.runs import keys
+from scatterbench.runs.inference.soundness import Probe
+from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
+from scatterbench.runs.snapshot import Snapshot
 from scatterbench.runs.workbench import Workbench, peak_memory_mb
 from scatterbench.training.checkpoint import save_tensors
 from scatterbench.training.loop import Training
-from scatterbench.training.method import BaseMethod
+from scatterbench.training.method import BaseMethod, StreamMethod
+from scatterbench.training.replay import Checkpoints
 from scatterbench.training.samples import Clips, Samples
-
-WEIGHTS_FILE, CODE_FOLDER = "weights.safetensors", "code"
-
-
-def train(bench: Workbench) -> Entry:
-    def build(folder: Path) -> Facts:
-        bench.monitor.progress("training", 0, 0)
-        source = bench.job.method.source
-        _copy(dict(source.files), folder / CODE_FOLDER)
-        method, record = bench.acceleration.trying_formats(lambda: _fit(bench, folder))
-        save_tensors(folder / WEIGHTS_FILE, method.state_dict(), asdict(method.geometry))
-        read = (name for name in bench.watcher.files() if not name.startswith(".."))
-        beside = [name for name in read if (source.root / name).is_file()]
-        _copy({name: source.root / name for name in beside}, folder / CODE_FOLDER)
-        target = bench.job.method.spec.target.removeprefix(f"{source.root}/")
-        texts = [value for value in bench.job.method.options.values() if isinstance(value, str)]
-        paths = {disguised(text): text for text in texts}
-        return {"training": record.model_dump(), "target": target, "paths": paths}
-
-    return bench.obtain(weights_slot(bench.job), build)
+from scatterbench.training.sketches import Sketch, difference, rounding, sketch, trained_alike
 
 
-def _fit(bench: Workbench, checkpoints: Path) -> tuple[BaseMethod, TrainingRecord]:
+def train(
+    bench: Workbench, excluded: Collection[Path], only: Entry | None = None
+) -> Fitted | Mismatch:
+    """After a `Mismatch`, call it again in a new process, with those checkpoints `excluded`.
+
+    With `only`, nothing is trained: the answer is whether the code still leads to those weights.
+    """
+    job, trainings = bench.job, keys.trainings(bench.job)
+    with locked(trainings.in_progress, bench.monitor.wait):
+        finished = [only] if only else trainings.finished()
+        if finished and job.trusts_cache:
+            return Fitted.of(finished[0])
+        bench.monitor.progress("checking its cached training" if finished else "training", 0, 0)
+        snapshot = Snapshot(job.method.source)
+
+        def fit() -> tuple[BaseMethod, Training, Checkpoints]:
+            checkpoints = Checkpoints(
+                trainings.in_progress,
+                [entry.path for entry in finished],
+                excluded,
+                bench.cpu,
+                trusted=job.method.spec.self_contained,
+                check_only=only is not None,
+            )
+            return *_fit(bench, checkpoints), checkpoints
+
+        try:
+            method, training, checkpoints = bench.acceleration.trying_formats(fit)
+            record, state = _record(bench, method, training), sketch(method.state_dict())
+            weights = _confirmed(finished, state, checkpoints)
+        except Outdated as outdated:
+            return Mismatch(outdated.checkpoints, outdated.observed)
+        if weights is None:
+            facts = {
+                "training": record.model_dump(),
+                "state": state,
+                "cpu": bench.cpu,
+                "seconds_outside_loops": bench.seconds - training.seconds_in_loops,
+            }
+            return _store(bench, method, facts, checkpoints, snapshot)
+        weights.mark_used()
+        _tidy(checkpoints)
+        return Fitted(weights, job.method.options, _output(bench, method))
+
+
+def _fit(bench: Workbench, checkpoints: Checkpoints) -> tuple[BaseMethod, Training]:
     method = bench.new_method()
     samples = {
         name: (Clips if name.endswith("_clips") else Samples)(split.pairs(), bench.device)
@@ -44,16 +77,75 @@ def _fit(bench: Workbench, checkpoints: Path) -> tuple[BaseMethod, TrainingRecor
     seed, acceleration = bench.job.seed, bench.acceleration
     training = Training(method, samples, seed, acceleration, checkpoints, bench.monitor)
     method.fit(training)
-    return method, TrainingRecord(
+    return method, training
+
+
+def _record(bench: Workbench, method: BaseMethod, training: Training) -> TrainingRecord:
+    return TrainingRecord(
         **asdict(training.history()),
         parameters=sum(parameter.numel() for parameter in method.parameters()),
         peak_memory_mb=peak_memory_mb(bench.device),
-        precision=acceleration.precision,
+        precision=bench.acceleration.precision,
         hardware=bench.job.device.hardware,
     )
 
 
-def _copy(files: dict[str, Path], folder: Path) -> None:
-    for name, file in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, folder / name)
+def _confirmed(finished: Sequence[Entry], state: Sketch, checkpoints: Checkpoints) -> Entry | None:
+    """The cached weights that `fit` has just arrived at. Without any, it must have made its own."""
+    for entry in finished:
+        tolerance = rounding(checkpoints.cpu, entry.facts["cpu"])
+        if checkpoints.relied_on:
+            replayed = any(path.parent == entry.path for path in checkpoints.relied_on)
+            if replayed and trained_alike(entry.facts["state"], state, tolerance):
+                return entry
+        elif difference(entry.facts["state"], state) <= tolerance:
+            return entry
+    if checkpoints.relied_on or checkpoints.check_only:
+        raise Outdated(checkpoints.relied_on, state)
+    return None
+
+
+def _store(
+    bench: Workbench,
+    method: BaseMethod,
+    facts: Mapping[str, object],
+    checkpoints: Checkpoints,
+    snapshot: Snapshot,
+) -> Fitted:
+    choice = bench.job.method
+    texts = [value for value in choice.options.values() if isinstance(value, str)]
+
+    def build(folder: Path) -> Facts:
+        save_tensors(folder / WEIGHTS_FILE, method.state_dict(), asdict(method.geometry))
+        snapshot.write(folder)
+        for checkpoint in () if choice.spec.self_contained else checkpoints.used:
+            shutil.copyfile(checkpoint, folder / checkpoint.name)
+        return {
+            **facts,
+            "target": choice.spec.target.removeprefix(f"{choice.source.root}/"),
+            "paths": {disguised(text): text for text in texts},
+            "uses": ["history"] * isinstance(method, StreamMethod),
+            "options": choice.options,
+            "output": _output(bench, method),
+        }
+
+    weights = bench.obtain(keys.trainings(bench.job).free_slot(), build)
+    _tidy(checkpoints)
+    return Fitted.of(weights)
+
+
+def _output(bench: Workbench, method: BaseMethod) -> Sketch | None:
+    """None if it cannot predict: the weights are stored all the same, and the checks say why."""
+    frames = bench.job.suite.training["val"].pairs().speckle
+    with suppress(Exception):
+        return Probe(method, frames, bench.device, bench.job.seed).output
+    return None
+
+
+def _tidy(checkpoints: Checkpoints) -> None:
+    """Other checkpoints in the folder are of other behaviours, which may yet be resumed."""
+    for path in (*checkpoints.used, *checkpoints.excluded):
+        if path.parent == checkpoints.folder:
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        checkpoints.folder.rmdir()

@@ -7,7 +7,21 @@ from pathlib import Path
 from scatterbench.cache import UNFINISHED, cache_root, read_entry, remove
 from scatterbench.errors import unknown
 
-KINDS = ("data", "weights", "reconstructions", "scores", "timings", "reports", "specs", "devices")
+KINDS = (
+    "data",
+    "weights",
+    "checks",
+    "behaviours",
+    "reconstructions",
+    "scores",
+    "timings",
+    "reports",
+    "specs",
+    "digests",
+    "devices",
+)
+
+CLEARED_MARK = ".cleared"
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,15 @@ def list_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
 
 def clear_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
     """Remove it, except what a run is making right now. Returns what was removed."""
-    return [item for item in list_cache(kinds) if remove(item.path)]
+    if items := list_cache(kinds):
+        (cache_root() / CLEARED_MARK).touch()
+    return [item for item in items if remove(item.path)]
+
+
+def last_cleared() -> float:
+    """When the cache was last cleared, so that a run that lost its files can say why."""
+    mark = cache_root() / CLEARED_MARK
+    return mark.stat().st_mtime if mark.exists() else 0.0
 
 
 def _folders(kinds: Sequence[str]) -> Iterator[tuple[str, Path]]:

@@ -1,12 +1,13 @@
 """A job: one method on one suite with one seed, and all that a worker needs to do it."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from scatterbench.cache import Entry
 from scatterbench.data.library import StoredSplit
 from scatterbench.files import disguised
 from scatterbench.plugin.options import Preset, Value
@@ -15,12 +16,15 @@ from scatterbench.plugin.specs import MethodSpec, MetricSpec, SuiteSpec
 from scatterbench.protocol.result import Environment, MethodInfo, Protocol, Result
 from scatterbench.runs.machine import Device
 
+WEIGHTS_FILE = "weights.safetensors"
+
 
 @dataclass(frozen=True)
 class Choice:
     """A method with every option settled. `selector` picks it again on the command line.
 
-    `inputs` holds, for each option that names a file, that file's digest.
+    `inputs` holds, for each option that names a file, that file's digest. `given` builds a
+    method that lives in this process, and has no target.
     """
 
     spec: MethodSpec
@@ -30,6 +34,7 @@ class Choice:
     source: Source
     error: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
+    given: Callable[..., Any] | None = None
 
     @property
     def training_options(self) -> dict[str, Value]:
@@ -54,6 +59,7 @@ class Choice:
 class Metric:
     spec: MetricSpec
     source_key: str
+    fingerprint: tuple[float | None, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,14 +77,16 @@ class Suite:
 
 @dataclass(frozen=True)
 class Settings:
-    """Work cached before `redo_before`, and timings from before `retime_before`, are redone."""
+    """One command's flags. It began at the time `started`."""
 
     preset: Preset
     accelerate: bool
     cache: Path
     results: Path
-    redo_before: float = 0.0
-    retime_before: float = 0.0
+    started: float
+    force: bool = False
+    retime: bool = False
+    reuse: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,11 @@ class Request:
     def training_data(self) -> dict[str, StoredSplit]:
         clips = self.suite.clips if "clips" in self.method.spec.uses else {}
         return {**self.suite.training, **clips}
+
+    @property
+    def trusts_cache(self) -> bool:
+        """Whether cached weights are used without running `fit` again."""
+        return self.method.spec.self_contained or self.settings.reuse
 
 
 @dataclass(frozen=True)
@@ -113,13 +126,34 @@ class Job(Request):
             words += ["--data-seed", str(self.suite.protocol.data_seed)]
         return shlex.join(words if self.settings.accelerate else [*words, "--no-accelerate"])
 
-    def result(self, **outcome: Any) -> Result:
+    def result(self, method: MethodInfo | None = None, **outcome: Any) -> Result:
         return Result(
             created=datetime.now(UTC),
             command=self.command,
-            method=self.method.info(),
+            method=method or self.method.info(),
             protocol=self.suite.protocol,
             seed=self.seed,
             environment=self.environment,
             **outcome,
         )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Weights, and a sketch of the `output` of the instance, with `options`, that was fitted."""
+
+    weights: Entry
+    options: Mapping[str, Value]
+    output: dict[str, list[float]] | None
+
+    @classmethod
+    def of(cls, weights: Entry) -> "Fitted":
+        return cls(weights, weights.facts["options"], weights.facts["output"])
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """`fit` did not repeat these cached checkpoints. `observed` is what it did instead."""
+
+    checkpoints: frozenset[Path]
+    observed: object

@@ -1,5 +1,6 @@
 """From what the user asked for to a list of requests. Bad input is refused before any work."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -68,9 +69,11 @@ def make_plan(
     controls = choose_methods(missing, registry, preset, find_source, monitor)
     clips = any("clips" in choice.spec.uses for choice in chosen)
 
+    since = 0.0 if reuse else time.time()
+
     def prepare(monitor: Monitor) -> list[Suite]:
         return [
-            prepare_suite(spec, registry, preset, data_seed, clips, find_source, monitor)
+            prepare_suite(spec, registry, preset, data_seed, clips, find_source, monitor, since)
             for spec in specs.values()
         ]
 

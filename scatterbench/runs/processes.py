@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from types import ModuleType
@@ -38,7 +39,23 @@ def warm_up() -> None:
     if _context("cpu").get_start_method() == "forkserver":
         from multiprocessing import forkserver
 
-        forkserver.ensure_running()
+        with _starting, _children_deaf_to_ctrl_c():
+            forkserver.ensure_running()
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """Ctrl-C reaches every process, and one that is still importing would print a traceback.
+
+    A child inherits the blocked signal, and hears from its parent when to stop.
+    """
+    # Starting the tracker would unblock the signal.
+    resource_tracker.ensure_running()
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 class Worker:
@@ -52,7 +69,7 @@ class Worker:
         self.connection: Connection
         self.connection, theirs = context.Pipe()
         self._process = context.Process(target=_enter, args=(theirs, task, dict(os.environ)))
-        with _starting:
+        with _starting, _children_deaf_to_ctrl_c():
             # Otherwise the child would run the caller's script again, as multiprocessing does.
             main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
             try:

@@ -1,7 +1,8 @@
 """The last stage, which runs none of the method's code: scores, the result and its pictures."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,13 @@ from typing import Any
 from scatterbench.cache import Entry, Facts
 from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.errors import ScatterbenchError, describe
-from scatterbench.plugin.specs import MetricSpec
 from scatterbench.protocol import gallery, scoring
-from scatterbench.protocol.result import MetricInfo, SetScores, Weights
+from scatterbench.protocol.fingerprint import describe_metric, fingerprint
+from scatterbench.protocol.result import SetScores, Weights
 from scatterbench.runs import keys
 from scatterbench.runs.cases import draw_cases
-from scatterbench.runs.fitting import WEIGHTS_FILE
 from scatterbench.runs.inference.stage import open_reconstructions
-from scatterbench.runs.job import Job, Metric
+from scatterbench.runs.job import WEIGHTS_FILE, Job, Metric
 from scatterbench.runs.store import RESULT_FILE, anonymous
 from scatterbench.training.pacing import Monitor
 
@@ -26,24 +26,34 @@ Scores = dict[str, list[Any]]
 
 
 def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> Entry:
+    weights, targets = outputs.checked.weights, job.suite.training["val"].pairs().target
+    metrics = [replace(m, fingerprint=fingerprint(m.spec, targets)) for m in job.suite.metrics]
+
     def build(folder: Path) -> Facts:
         pairs = {name: split.pairs() for name, split in job.suite.sets.items()}
         frames = {name: open_reconstructions(e) for name, e in outputs.reconstructions.items()}
-        scores, problems = _score_all(job, monitor, outputs, pairs, frames)
+        scores, problems = _score_all(job, metrics, monitor, outputs, pairs, frames)
         sets = _build_sets(job, pairs, scores)
-        stages = (outputs.weights, outputs.timing, *outputs.reconstructions.values())
-        notes = [*(note for entry in stages for note in entry.facts["notes"]), *problems]
+        notes = [*(note for entry in outputs.entries for note in entry.facts["notes"]), *problems]
+        uses = list(dict.fromkeys([*job.method.spec.uses, *weights.facts["uses"]]))
+        learned = {"uses": uses, "behaviour": outputs.checked.behaviour}
         result = job.result(
+            job.method.info().model_copy(update=learned),
             status="ok",
             metrics={
-                m.spec.name: _info(m.spec) for m in job.suite.metrics if m.spec.name in scores
+                m.spec.name: describe_metric(m.spec, m.fingerprint)
+                for m in metrics
+                if m.spec.name in scores
             },
             sets=sets,
+            clipped={name: scoring.clipped_share(images) for name, images in frames.items()},
             drop=scoring.psnr_drop(job.suite.protocol, sets),
-            training=outputs.weights.facts["training"],
+            training=weights.facts["training"],
             timing=outputs.timing.facts["timing"],
             weights=Weights(
-                key=outputs.weights.path.name, sha256=outputs.weights.hashes[WEIGHTS_FILE]
+                key=weights.path.name,
+                sha256=weights.hashes[WEIGHTS_FILE],
+                output=outputs.checked.samples.get(keys.MADE_UP, {}).get("sketch", {}),
             ),
             notes=[anonymous(note) for note in dict.fromkeys(notes)],
         )
@@ -56,11 +66,12 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> Entry:
         # A metric that failed gets another try next time.
         return {"incomplete": bool(problems)}
 
-    return keys.report_slot(job, outputs).obtain(build, monitor.wait)
+    return keys.report_slot(job, outputs, metrics).obtain(build, monitor.wait)
 
 
 def _score_all(
     job: Job,
+    metrics: Sequence[Metric],
     monitor: Monitor,
     outputs: keys.Outputs,
     pairs: Mapping[str, Pairs],
@@ -77,8 +88,8 @@ def _score_all(
         return json.loads((entry.path / SCORES_FILE).read_bytes())
 
     scores, problems = {}, []
-    for done, metric in enumerate(job.suite.metrics):
-        monitor.progress("scoring", done, len(job.suite.metrics))
+    for done, metric in enumerate(metrics):
+        monitor.progress("scoring", done, len(metrics))
         names = [n for n in pairs if metric.spec.per == "image" or pairs[n].sequences()]
         try:
             if names:
@@ -123,7 +134,3 @@ def _build_sets(
             parts = scoring.break_down(whole.name, sets[whole.name], whole.breakdown)
             sets |= {f"{whole.name}/{n}" if n in sets else n: part for n, part in parts.items()}
     return sets
-
-
-def _info(spec: MetricSpec) -> MetricInfo:
-    return MetricInfo(**{k: v for k, v in vars(spec).items() if k in MetricInfo.model_fields})

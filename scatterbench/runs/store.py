@@ -6,13 +6,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from scatterbench.cache import Entry
 from scatterbench.errors import InputError
-from scatterbench.files import digest, nearby, replacing
-from scatterbench.protocol.result import Result, load_result
+from scatterbench.files import digest, file_digest, nearby, replacing
+from scatterbench.protocol.result import SUPERSEDED, Result, load_result
 from scatterbench.runs.job import Job, Request
 
 RESULT_FILE = "result.json"
@@ -55,6 +56,7 @@ class Run:
             "parameters": training and training.parameters,
             "train_seconds": training and training.seconds,
             "sets": {name: s.brief() for name, s in result.sets.items()} if result else {},
+            "clipped": result.clipped if result else {},
             "drop": result and result.drop and result.drop.model_dump(),
             "timing": timing and timing.model_dump(include=shown),
         }
@@ -62,20 +64,28 @@ class Run:
 
 def publish(job: Job, report: Entry) -> Run:
     """Copy a finished result out of the cache, the result file itself last."""
-    path = _result_path(job)
-    for name in sorted(report.hashes, key=lambda name: name == RESULT_FILE):
+    path, result = _result_path(job), load_result(report.path / RESULT_FILE)
+    present = _read(path)
+    if path.exists() and not (present and _is_same_work(present, result)):
+        _keep_aside(path)
+    for name in report.hashes.keys() - {RESULT_FILE}:
         source = report.path / name
         copy = path.with_name(path.stem + name.removeprefix(Path(RESULT_FILE).stem))
         if not (copy.exists() and filecmp.cmp(source, copy, shallow=False)):
-            if name == RESULT_FILE and _is_verified_copy(copy, source):
-                continue
             with replacing(copy) as scratch:
                 shutil.copyfile(source, scratch)
     # A failure may be on record without the data or the hardware that this run then had.
-    for failure, result in _earlier(job, FAILED_SUFFIX):
-        if result.protocol.id == job.suite.protocol.id or not result.protocol.sets:
-            failure.unlink(missing_ok=True)
-    return _run(job, "ok", path, load_result(path))
+    for file, failure in _earlier(job, f"{job.seed}-????????{FAILED_SUFFIX}"):
+        if failure.protocol.id == job.suite.protocol.id or not failure.protocol.sets:
+            file.unlink(missing_ok=True)
+    kept = {"verification": None, "created": result.created}
+    if present and present.model_copy(update=kept) == result:
+        result = present
+    if _is_behind_a_rival(job, result):
+        result = result.model_copy(update={"created": datetime.now(UTC)})
+    if result is not present:
+        result.save(path)
+    return _run(job, "ok", path, result)
 
 
 def publish_failure(job: Job, error: str) -> Run:
@@ -91,8 +101,9 @@ def publish_failure(job: Job, error: str) -> Run:
 
 def published(request: Request, since: float) -> Run | None:
     """The run, if it has made its result since a time. An older one may be what it was to redo."""
-    for path, result in _earlier(request, ".json"):
-        same = result.method == request.method.info() and result.protocol == request.suite.protocol
+    for path, result in _earlier(request, f"{request.seed}-????????.json"):
+        code = result.method.source_digest == request.method.source.digest
+        same = code and result.protocol == request.suite.protocol
         fresh = result.created.timestamp() >= since
         if same and fresh and result.environment.accelerated == request.settings.accelerate:
             return _run(request, "ok", path, result)
@@ -110,34 +121,63 @@ def anonymous(text: str) -> str:
     return re.sub(r"(?<![\w./:])/(?:[^/\s]+/)*(?=\w)", "", quoted)[:1000]
 
 
-def _is_verified_copy(copy: Path, source: Path) -> bool:
-    try:
-        stored = Result.model_validate_json(copy.read_bytes())
-    except (OSError, ValueError):
-        return False
-    return stored.model_copy(update={"verification": None}) == load_result(source)
+def _read(path: Path) -> Result | None:
+    with suppress(InputError):
+        return load_result(path)
+    return None
+
+
+def _is_same_work(old: Result, new: Result) -> bool:
+    """Whether nothing is lost but a timing, if the new one replaces the old."""
+    code = {(r.method.version, r.method.source_digest, repr(r.method.options)) for r in (old, new)}
+    return len(code) == 1 and all(
+        scored.scores.items() <= new.sets[name].scores.items() if name in new.sets else False
+        for name, scored in old.sets.items()
+    )
+
+
+def _keep_aside(path: Path) -> None:
+    """Move a result and its pictures to where boards and the gate do not look."""
+    folder, stem = path.parent / SUPERSEDED, f"{path.stem}-{file_digest(path)[:8]}"
+    folder.mkdir(exist_ok=True)
+    for suffix in (".png", ".gallery.npz", ".json"):
+        with suppress(FileNotFoundError):
+            path.with_suffix(suffix).replace(folder / f"{stem}{suffix}")
+
+
+def _is_behind_a_rival(job: Job, result: Result) -> bool:
+    """Whether a cached result would pass for older than another form of it that ran in between."""
+
+    def form(of: Result) -> object:
+        return of.status, of.method, of.environment, of.protocol
+
+    return any(
+        other.created > result.created and form(other) != form(result)
+        for _, other in _earlier(job, "*.json")
+    )
 
 
 def _result_path(job: Job) -> Path:
     # Runs that differ in any of these must never overwrite each other.
     identity = [job.method.selector, job.suite.protocol.id, job.settings.accelerate]
     folder, stem = _place(job)
-    return folder / f"{stem}-{digest([identity, job.device.hardware.model_dump()])[:8]}.json"
+    return (
+        folder / f"{stem}{job.seed}-{digest([identity, job.device.hardware.model_dump()])[:8]}.json"
+    )
 
 
 def _place(request: Request) -> tuple[Path, str]:
     label = re.sub(r"[^\w=-]+", "_", request.method.label).strip("_")[:60]
     folder = request.settings.results / request.suite.spec.name
-    return folder, f"{label}-{request.settings.preset}-seed{request.seed}"
+    return folder, f"{label}-{request.settings.preset}-seed"
 
 
-def _earlier(request: Request, suffix: str) -> Iterator[tuple[Path, Result]]:
-    """This method's readable results on this suite with this seed, on any data or hardware."""
+def _earlier(request: Request, ending: str) -> Iterator[tuple[Path, Result]]:
+    """This method's readable results on this suite, whose names go on so after "seed"."""
     folder, stem = _place(request)
-    for path in folder.glob(f"{stem}-????????{suffix}"):
-        with suppress(InputError):
-            if (result := load_result(path)).method.label == request.method.label:
-                yield path, result
+    for path in folder.glob(stem + ending):
+        if (result := _read(path)) and result.method.label == request.method.label:
+            yield path, result
 
 
 def _run(request: Request, status: Any, path: Path | None, result: Result | None) -> Run:

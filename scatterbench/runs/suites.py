@@ -34,6 +34,7 @@ def prepare_suite(
     with_clips: bool,
     find_source: Callable[[str], Source],
     monitor: Monitor,
+    made_since: float = 0.0,
 ) -> Suite:
     """A suite that cannot be prepared carries the cause, and fails only its own rows."""
 
@@ -42,7 +43,7 @@ def prepare_suite(
 
     def open_(dataset: str, split: str) -> StoredSplit:
         return open_split(
-            registry.datasets[dataset], split, data_seed, preset, announce, find_source
+            registry.datasets[dataset], split, data_seed, preset, announce, find_source, made_since
         )
 
     try:
@@ -78,7 +79,11 @@ def identity(split: StoredSplit) -> DataIdentity:
 def reopen(data: DataIdentity, protocol: Protocol, registry: Registry) -> StoredSplit:
     """The split that a result names, which must still be the same here."""
     split = open_split(
-        registry.datasets[data.dataset], data.split, protocol.data_seed, protocol.preset
+        registry.datasets[data.dataset],
+        data.split,
+        protocol.data_seed,
+        protocol.preset,
+        made_since=0,
     )
     if identity(split) != data:
         raise InputError(f"The {data.split} split of {data.dataset} is not the one in the result.")

@@ -15,15 +15,18 @@ from scatterbench.errors import InputError
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.source import importing_afresh, is_file_target
 from scatterbench.protocol.result import Result
-from scatterbench.runs.fitting import CODE_FOLDER, WEIGHTS_FILE
 from scatterbench.runs.inference.predictor import Predictor, worth_compiling
+from scatterbench.runs.inference.soundness import made_up_probe
+from scatterbench.runs.job import WEIGHTS_FILE
 from scatterbench.runs.loading import Factory, factory, load_target
 from scatterbench.runs.machine import find_devices
-from scatterbench.runs.workbench import use_device
+from scatterbench.runs.snapshot import CODE_FOLDER
+from scatterbench.runs.workbench import new_method, use_device
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.checkpoint import load_tensors
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.samples import to_tensor
+from scatterbench.training.seeding import preserving_generators
 
 # Fewer frames than this do not win back the time that compiling takes.
 COMPILE_FROM_FRAMES = 1000
@@ -85,8 +88,21 @@ def load_trained(result: Result, device: str = "auto", accelerate: bool = True) 
     options = {name: entry.facts["paths"].get(v, v) for name, v in result.method.options.items()}
     with _importing_from(code):
         loaded = load_target(f"{code}/{target}" if is_file_target(target) else target)
-        return restore(
+        trained = restore(
             result, factory(loaded, options), entry.path / WEIGHTS_FILE, device, accelerate
+        )
+        _require_same_behaviour(result, trained)
+    return trained
+
+
+def _require_same_behaviour(result: Result, trained: Trained) -> None:
+    if not (result.weights and result.weights.output):
+        return
+    probe = made_up_probe(trained.method, trained.acceleration.device, result.seed)
+    if not probe.agree(probe.output, result.weights.output):
+        raise InputError(
+            f"{result.method.label} no longer gives the images that it gave when it was scored. "
+            f"Restore the files or variables that it reads, or run it again: {result.command}"
         )
 
 
@@ -96,8 +112,11 @@ def restore(
     """The method that `build` makes, given the weights in a file."""
     tensors, facts = load_tensors(weights)
     place = use_device(find_devices(device)[0])
-    method = build(Geometry.of(facts["speckle"], facts["target"]))
-    method.to(place).load_state_dict(tensors)
+    with preserving_generators():
+        method = new_method(
+            build, Geometry.of(facts["speckle"], facts["target"]), place, result.seed
+        )
+    method.load_state_dict(tensors)
     return Trained(
         method.eval(), Acceleration(place, accelerate), result.seed, result.protocol.preset
     )

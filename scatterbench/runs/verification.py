@@ -18,6 +18,7 @@ from scatterbench.files import file_digest
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import source_of
 from scatterbench.protocol.consistency import inconsistencies
+from scatterbench.protocol.fingerprint import describe_metric, fingerprint
 from scatterbench.protocol.limits import check_weights_size, open_npz
 from scatterbench.protocol.result import Result, Verification, load_result
 from scatterbench.protocol.scoring import score_frames
@@ -123,8 +124,8 @@ def _protocol_problems(result: Result, suite: Suite) -> Iterator[str]:
             yield f"the labels of {name} are not those of its data"
     for spec in (metric.spec for metric in suite.metrics if metric.spec.name in result.metrics):
         info = result.metrics[spec.name]
-        declared = ("version", "higher_is_better", "unit")
-        if any(getattr(info, field) != getattr(spec, field) for field in declared):
+        targets = suite.training["val"].pairs().target
+        if not info.is_same_metric(describe_metric(spec, fingerprint(spec, targets))):
             yield f"the metric {spec.name} is not the installed one"
 
 

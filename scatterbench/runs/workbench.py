@@ -2,22 +2,24 @@
 
 import resource
 import sys
-from collections.abc import Callable
-from dataclasses import replace
+import time
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from scatterbench.cache import Entry, Facts
 from scatterbench.errors import MethodError
+from scatterbench.plugin.options import Value
 from scatterbench.plugin.source import source_of
-from scatterbench.runs.job import Job
+from scatterbench.runs.job import WEIGHTS_FILE, Job
 from scatterbench.runs.keys import Slot
 from scatterbench.runs.loading import Factory, factory, load_target
 from scatterbench.runs.machine import Device
-from scatterbench.runs.watching import Watcher
 from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.checkpoint import load_tensors
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.pacing import Monitor
 from scatterbench.training.seeding import seed_everything
@@ -39,52 +41,57 @@ def peak_memory_mb(device: torch.device) -> float:
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 
-class Workbench:
-    """A job's device and method. `given` stands in for a method that has no source file."""
+def new_method(build: Factory, geometry: Geometry, device: torch.device, seed: int) -> BaseMethod:
+    """The same in every process, including whatever random values it keeps outside its weights."""
+    seed_everything(device, seed, "initialisation")
+    return build(geometry).to(device)
 
-    def __init__(self, job: Job, monitor: Monitor, given: Factory | None = None) -> None:
-        self.job, self._given = job, given
+
+class Workbench:
+    """A job's device and method."""
+
+    def __init__(self, job: Job, monitor: Monitor) -> None:
+        self.job, self.monitor = job, monitor
         self.device = use_device(job.device)
-        self.watcher = Watcher(job.method.source, (job.settings.cache, job.settings.results))
-        self.monitor = replace(monitor, progress=self._progress)
-        self._outer = monitor
+        self._started = time.perf_counter()
         self._notes: list[str] = []
         self.acceleration = Acceleration(self.device, job.settings.accelerate, self._note)
 
     @property
-    def geometry(self) -> Geometry:
-        facts = self.job.suite.training["train"].facts
-        return Geometry.of(facts["speckle_shape"], facts["target_shape"])
+    def cpu(self) -> str | None:
+        """Names arithmetic that repeats itself exactly, which a GPU's does not."""
+        return str(self.job.device.hardware) if self.device.type == "cpu" else None
 
-    def new_method(self) -> BaseMethod:
-        build = self._given or self._factory
-        seed_everything(self.device, self.job.seed, "initialisation")
-        return build(self.geometry).to(self.device)
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def new_method(self, options: Mapping[str, Value] | None = None) -> BaseMethod:
+        choice, facts = self.job.method, self.job.suite.training["train"].facts
+        build = choice.given or factory(self._loaded, options or choice.options, self._note)
+        geometry = Geometry.of(facts["speckle_shape"], facts["target_shape"])
+        return new_method(build, geometry, self.device, self.job.seed)
+
+    def load_method(self, weights: Entry, options: Mapping[str, Value] | None = None) -> BaseMethod:
+        method = self.new_method(options)
+        method.load_state_dict(load_tensors(weights.path / WEIGHTS_FILE)[0])
+        return method
 
     def obtain(self, slot: Slot, build: Callable[[Path], Facts]) -> Entry:
-        """Fill a slot, recording the fallbacks taken and the files that the method read."""
-
-        def watched_build(folder: Path) -> Facts:
-            self.watcher.guard(folder)
-            return {**build(folder), "watched": self.watcher.files(), "notes": self._notes}
-
-        self.monitor.stop_if_asked()
-        return slot.obtain(watched_build, self.monitor.wait)
+        """Fill a slot, recording the fallbacks taken."""
+        return slot.obtain(
+            lambda folder: {**build(folder), "notes": self._notes}, self.monitor.wait
+        )
 
     @cached_property
-    def _factory(self) -> Factory:
+    def _loaded(self) -> Any:
         choice = self.job.method
-        self.watcher.start()
         loaded = load_target(choice.spec.target)
         if source_of(choice.spec.target).digest != choice.source.digest:
             raise MethodError("Its code was edited during the run. Run it again.")
-        return factory(loaded, choice.options, self._note)
-
-    def _progress(self, stage: str, done: int, total: int) -> None:
-        self.watcher.files()
-        self._outer.progress(stage, done, total)
+        return loaded
 
     def _note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
-            self._outer.note(note)
+            self.monitor.note(note)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,42 +13,26 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from scatterbench.errors import MethodError
-from scatterbench.files import derive_seed
+from scatterbench.errors import MethodError, Outdated
+from scatterbench.files import derive_seed, digest
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.checkpoint import Stateful, restore_checkpoint, save_checkpoint
+from scatterbench.training.checkpoint import load_tensors, plain_copies
 from scatterbench.training.graphs import graphed
+from scatterbench.training.history import History, LossWindow
 from scatterbench.training.method import BaseMethod
 from scatterbench.training.optimiser import Optimiser, Schedule, constant
 from scatterbench.training.pacing import Monitor, Pacer
+from scatterbench.training.python_state import PythonState
+from scatterbench.training.replay import OPENING_STEPS, Checkpoints, Opening
 from scatterbench.training.samples import Batch, Samples
 from scatterbench.training.seeding import seed_everything
+from scatterbench.training.sketches import Sketch, sketch
 
 CURVE_POINTS = 100
 # Compiling takes about two minutes, which a shorter run does not win back.
 COMPILE_FROM_STEPS = 10_000
 
 Step = Callable[[Batch], Mapping[str, Tensor]]
-
-
-@dataclass
-class History:
-    """What training has cost and how its losses fell, across interruptions."""
-
-    steps: int = 0
-    seconds: float = 0.0
-    compile_seconds: float = 0.0
-    loss_steps: list[int] = field(default_factory=list)
-    losses: dict[str, list[float | None]] = field(default_factory=dict)
-
-    def add_point(self, means: Mapping[str, float]) -> None:
-        for name, mean in means.items():
-            if not math.isfinite(mean):
-                raise MethodError(f"Training diverged: {name} was {mean} by step {self.steps}.")
-            self.losses.setdefault(name, [None] * len(self.loss_steps))
-        for name, curve in self.losses.items():
-            curve.append(float(f"{means[name]:.5g}") if name in means else None)
-        self.loss_steps.append(self.steps)
 
 
 class Training:
@@ -64,14 +48,17 @@ class Training:
         samples: Mapping[str, Samples],
         seed: int,
         acceleration: Acceleration,
-        folder: Path,
+        checkpoints: Checkpoints | Path,
         monitor: Monitor,
     ) -> None:
         self.train, self.val = samples["train"], samples["val"]
         self.train_clips, self.val_clips = samples.get("train_clips"), samples.get("val_clips")
         self.seed, self.device = seed, acceleration.device
-        self._method, self._acceleration = method, acceleration
-        self._folder, self._monitor = folder, monitor
+        self.seconds_in_loops = 0.0
+        self._method, self._acceleration, self._monitor = method, acceleration, monitor
+        self._checkpoints = (
+            Checkpoints(checkpoints) if isinstance(checkpoints, Path) else checkpoints
+        )
         self._optimisers: list[Optimiser] = []
         self._loops = 0
         self._history = History()
@@ -104,42 +91,19 @@ class Training:
     ) -> None:
         """Call `step` with `steps` shuffled batches. It returns named losses, for the curve.
 
-        On CUDA the step is replayed as a graph, so whatever changes from step to step must be a
-        tensor. The method and its optimisers are checkpointed; pass other such state in `keep`.
-        With `unpaired`, targets are drawn independently of the speckle.
+        Checkpoints hold the method, its optimisers, the modules in `keep`, and whatever Python
+        values the step changes. With `unpaired`, targets are drawn independently of the speckle.
         """
+        started = time.perf_counter()
         self._loops += 1
         self._method.train()
-        self._acceleration.prepare(self._method.networks(), compiled=self._compiles(steps))
-        parts: list[Stateful] = [self._method, *self._optimisers, *keep]
-        path = self._folder / f".checkpoint-{self._loops}"
-        window = _Window(step)
-        first = 0
-        if saved := restore_checkpoint(path, parts):
-            first, window.names, window.rows = saved["done"], saved["names"], saved["window"]
-            self._history, self._clock = History(**saved["history"]), time.perf_counter()
-
-        def save(done: int) -> None:
-            progress = {"done": done, "names": window.names, "window": window.listed()}
-            save_checkpoint(path, parts, {**progress, "history": asdict(self.history())})
-            self._clock = time.perf_counter()
-
-        pace = Pacer(self._monitor, "training", steps, save)
-        run_step = graphed(window.step, self._acceleration)
-        for index in range(first, steps):
-            # Seeded by its number, a step is the same whether or not the run was interrupted.
-            seed_everything(self.device, self.seed, self._loops, index)
-            for optimiser in self._optimisers:
-                optimiser.set_progress(index / steps)
-            batch = self._batch(samples or self.train, index, batch_size, unpaired)
-            window.rows.append(run_step(*batch)[0].clone())
-            self._history.steps += 1
-            if (index + 1) % math.ceil(steps / CURVE_POINTS) == 0 or index + 1 == steps:
-                self._history.add_point(window.drain())
-            pace(index + 1)
-        save(steps)
+        compiled = self._acceleration.graphs and steps >= COMPILE_FROM_STEPS
+        self._acceleration.prepare(self._method.networks(), compiled)
+        batches = _Batches(samples or self.train, batch_size, unpaired, (self.seed, self._loops))
+        _Loop(self, step, steps, batches, keep).run()
         self._acceleration.release(self._method.eval().networks())
         seed_everything(self.device, self.seed, self._loops, "after")
+        self.seconds_in_loops += time.perf_counter() - started
 
     def history(self) -> History:
         """The record so far."""
@@ -150,44 +114,140 @@ class Training:
         self._clock, self._acceleration.compile_seconds = now, 0.0
         return self._history
 
-    def _compiles(self, steps: int) -> bool:
-        return self._acceleration.graphs and steps >= COMPILE_FROM_STEPS
 
-    def _batch(self, samples: Samples, index: int, size: int, unpaired: bool) -> Batch:
-        def draw(stream: str) -> Batch:
-            seed = derive_seed(self.seed, self._loops, stream)
-            epochs, places = np.divmod(np.arange(index * size, (index + 1) * size), len(samples))
-            chosen = [
-                _shuffled(seed, e, len(samples))[p] for e, p in zip(epochs, places, strict=True)
-            ]
-            return samples.take(np.array(chosen))
+class _Batches:
+    """Each epoch shows every pair once. A batch depends on its number alone."""
 
-        batch = draw("pairs")
-        return Batch(batch.speckle, draw("targets").target) if unpaired else batch
+    def __init__(self, samples: Samples, size: int, unpaired: bool, seed: tuple[int, int]) -> None:
+        self._samples, self._size, self._unpaired, self._seed = samples, size, unpaired, seed
+        self.plan = [len(samples), size, unpaired]
+
+    def __getitem__(self, index: int) -> Batch:
+        batch = self._draw(index, "pairs")
+        return (
+            Batch(batch.speckle, self._draw(index, "targets").target) if self._unpaired else batch
+        )
+
+    def _draw(self, index: int, stream: str) -> Batch:
+        seed, count = derive_seed(*self._seed, stream), len(self._samples)
+        epochs, places = np.divmod(np.arange(index * self._size, (index + 1) * self._size), count)
+        chosen = [_shuffled(seed, e, count)[p] for e, p in zip(epochs, places, strict=True)]
+        return self._samples.take(np.array(chosen))
 
 
-class _Window:
-    """The losses since the last point of the curve. They stay on the device until then."""
+class _Loop:
+    """One call of `Training.loop`."""
 
-    def __init__(self, step: Step) -> None:
-        self._step = step
-        self.names: list[str] = []
-        self.rows: list[Any] = []
+    def __init__(
+        self,
+        training: Training,
+        step: Step,
+        steps: int,
+        batches: _Batches,
+        keep: Sequence[nn.Module],
+    ) -> None:
+        self._training, self._step, self._steps, self._batches = training, step, steps, batches
+        self._checkpoints, self._optimisers = training._checkpoints, training._optimisers
+        self._parts: list[Any] = [training._method, *self._optimisers, *keep]
+        optimised = (parameter for made in self._optimisers for parameter in made.parameters)
+        self._python = PythonState(step, [training._method, *keep], optimised)
+        self._run_step = graphed(self._losses, training._acceleration)
+        self._window, self._done = LossWindow(), 0
+        self._names: list[str] = []
 
-    def step(self, speckle: Tensor, target: Tensor) -> list[Tensor]:
+    def run(self) -> None:
+        training, before = self._training, self._sketch()
+        while self._done < min(OPENING_STEPS, self._steps):
+            self._take_step()
+        if self._done == self._steps:
+            return
+        opening = self._opening(before)
+        if self._python.changes and training._acceleration.graphs:
+            training._acceleration.notify("Its step keeps state in Python, so no graph is used.")
+            self._run_step = graphed(self._losses, training._acceleration, recordable=False)
+        if checkpoint := self._checkpoints.find(training._loops, opening):
+            self._skip_to(checkpoint)
+        pace = Pacer(training._monitor, "training", self._steps)
+        while self._done < self._steps:
+            if not pace.is_save_due(self._done) and self._done + 1 < self._steps:
+                self._take_step()
+                continue
+            tensors, facts = self._snapshot()
+            self._take_step()
+            training.history()
+            with pace.saving():
+                self._checkpoints.save(opening, tensors, facts | {"next": self._sketch()})
+            training._clock = time.perf_counter()
+
+    def _take_step(self) -> None:
+        training, index = self._training, self._done
+        # Seeded by its number, a step is the same whether or not the run was interrupted.
+        seed_everything(training.device, training.seed, training._loops, index)
+        for optimiser in self._optimisers:
+            optimiser.set_progress(index / self._steps)
+        losses = self._run_step(*self._batches[index])[0].clone()
+        self._window.rows.append((self._names, losses))
+        self._done += 1
+        training._history.steps += 1
+        if self._done % math.ceil(self._steps / CURVE_POINTS) == 0 or self._done == self._steps:
+            self._window.add_point_to(training._history)
+
+    def _losses(self, speckle: Tensor, target: Tensor) -> list[Tensor]:
         losses = self._step(Batch(speckle, target))
-        if not isinstance(losses, Mapping) or not losses:
+        if not isinstance(losses, Mapping):
             raise MethodError('A training step must return its losses, as in {"loss": loss}.')
-        self.names = list(losses)
-        return [torch.stack([loss.detach().float() for loss in losses.values()])]
+        self._names = list(losses)
+        values = [
+            torch.as_tensor(v, device=speckle.device).detach().float() for v in losses.values()
+        ]
+        return [torch.stack([value.mean() for value in values]) if values else speckle.new_zeros(0)]
 
-    def listed(self) -> list[list[float]]:
-        return [row.tolist() if isinstance(row, Tensor) else row for row in self.rows]
+    def _opening(self, before: Sketch) -> Opening:
+        self._python.settle()
+        words, numbers = self._python.settings()
+        rates = [optimiser.plan(self._steps) for optimiser in self._optimisers]
+        plan = digest([self._steps, self._batches.plan, rates, words])
+        return Opening(plan, sketch(numbers), before, self._sketch())
 
-    def drain(self) -> dict[str, float]:
-        means = np.mean(self.listed(), axis=0).tolist()
-        self.rows = []
-        return dict(zip(self.names, means, strict=True))
+    def _snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        history = asdict(self._training.history())
+        nodes, python_tensors, unsaved = self._python.snapshot()
+        if unsaved and self._done + 1 < self._steps:
+            self._training._acceleration.notify(
+                f"A checkpoint cannot hold {', '.join(unsaved)}, so an interrupted training starts "
+                "again. Keep the step's state in numbers, lists, dicts or tensors."
+            )
+        tensors = self._tensors() | {f"python/{name}": t for name, t in python_tensors.items()}
+        facts = {"done": self._done, "window": self._window.listed(), "history": history}
+        snapshot = plain_copies(tensors), facts | {"python": nodes, "unsaved": unsaved}
+        self._training._clock = time.perf_counter()
+        return snapshot
+
+    def _skip_to(self, checkpoint: Path) -> None:
+        try:
+            tensors, facts = load_tensors(checkpoint)
+            self._python.restore(facts["python"], _under("python", tensors))
+            for index, part in enumerate(self._parts):
+                part.load_state_dict(_under(str(index), tensors))
+        except Exception as error:
+            raise Outdated([checkpoint], repr(error)) from error
+        self._done, self._window = facts["done"], LossWindow(facts["window"])
+        self._training._history = History(**facts["history"])
+        self._training._clock = time.perf_counter()
+        self._take_step()
+        self._checkpoints.confirm(facts, self._sketch())
+
+    def _tensors(self) -> dict[str, Tensor]:
+        states = enumerate(part.state_dict() for part in self._parts)
+        return {f"{i}/{name}": tensor for i, state in states for name, tensor in state.items()}
+
+    def _sketch(self) -> Sketch:
+        return sketch(self._tensors())
+
+
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    split = ((name.split("/", 1), tensor) for name, tensor in tensors.items())
+    return {name: tensor for (first, name), tensor in split if first == prefix}
 
 
 @lru_cache(maxsize=4)

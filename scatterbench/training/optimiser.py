@@ -32,12 +32,13 @@ class Optimiser:
         schedule: Schedule,
         acceleration: Acceleration,
     ) -> None:
-        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._peak, self._schedule = learning_rate, schedule
+        self._settings = [*betas, weight_decay]
         # A graph reads the rate from a tensor; a float would be frozen into it.
         rate = torch.tensor(learning_rate, device=acceleration.device)
         self._adam = torch.optim.AdamW(
-            self._parameters,
+            self.parameters,
             rate if acceleration.graphs else learning_rate,
             betas,
             weight_decay=weight_decay,
@@ -48,8 +49,13 @@ class Optimiser:
     def minimise(self, loss: Tensor, also: Iterable[nn.Parameter] = ()) -> None:
         """One step. Of other parameters, only those in `also` get gradients."""
         self._adam.zero_grad()
-        loss.backward(inputs=[*self._parameters, *also])
+        loss.backward(inputs=[*self.parameters, *also])
         self._adam.step()
+
+    def plan(self, steps: int) -> list[float]:
+        """All that it will do with the gradients: its settings, then the rate at each step."""
+        rates = (self._peak * self._schedule(index / steps) for index in range(steps))
+        return [float(f"{value:.9g}") for value in (*self._settings, *rates)]
 
     def set_progress(self, done: float) -> None:
         group, rate = self._adam.param_groups[0], self._peak * self._schedule(done)
@@ -66,7 +72,7 @@ class Optimiser:
         moments: dict[int, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
             index, name = key.split(".")
-            parameter = self._parameters[int(index)]
+            parameter = self.parameters[int(index)]
             # Fused Adam walks raw memory, so each moment needs its parameter's layout.
             laid_out = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
             moments.setdefault(int(index), {})[name] = laid_out

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from scatterbench.errors import Stopped
@@ -30,23 +31,27 @@ class Monitor:
 
 
 class Pacer:
-    """Call it between steps: it reports, saves now and then, and saves and stops when asked."""
+    """Reports progress between steps, and says when to save: now and then, and before stopping."""
 
-    def __init__(
-        self, monitor: Monitor, stage: str, total: int, save: Callable[[int], None]
-    ) -> None:
-        self._monitor, self._stage, self._total, self._save = monitor, stage, total, save
+    def __init__(self, monitor: Monitor, stage: str, total: int) -> None:
+        self._monitor, self._stage, self._total = monitor, stage, total
         self._interval = float(
             os.environ.get("SCATTERBENCH_CHECKPOINT_SECONDS", DEFAULT_CHECKPOINT_SECONDS)
         )
         self._next_save = time.monotonic() + self._interval
+        self._stopping = False
 
-    def __call__(self, done: int) -> None:
+    def is_save_due(self, done: int) -> bool:
         self._monitor.progress(self._stage, done, self._total)
-        stopping, now = self._monitor.stopping(), time.monotonic()
-        if stopping or now >= self._next_save:
-            self._save(done)
-            cost = time.monotonic() - now
-            self._next_save = now + max(self._interval, WORK_PER_SAVE * cost)
-        if stopping:
+        self._stopping = self._monitor.stopping()
+        return self._stopping or time.monotonic() >= self._next_save
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """After the block, the work stops if that was why the save was due."""
+        started = time.monotonic()
+        yield
+        if self._stopping:
             raise Stopped
+        cost = time.monotonic() - started
+        self._next_save = started + max(self._interval, WORK_PER_SAVE * cost)

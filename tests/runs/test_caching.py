@@ -56,23 +56,6 @@ def test_editing_a_helper_retrains_that_plugin_and_no_other(install, empty_cache
     assert after[1].result == before[1].result
 
 
-@pytest.mark.parametrize(
-    ("line", "file", "text"),
-    [
-        ("OFFSET = __import__('set' + 'tings').OFFSET", "settings.py", "OFFSET = {}"),
-        ("OFFSET = float(open('offset.txt').read())", "offset.txt", "{}"),
-    ],
-)
-def test_a_computed_import_or_a_file_that_is_read_cannot_go_stale(line, file, text):
-    write("shift.py", SHIFT.format(line))
-    runs = []
-    for offset in (0.09, 0.099, 0.099):
-        write(file, text.format(offset))
-        runs += run_toy("shift.py:Shift")
-    assert [psnr(run) for run in runs] == [40, 60, 60]
-    assert runs[2].result == runs[1].result
-
-
 def test_a_default_that_is_read_from_a_file_cannot_go_stale():
     code = """
         import scatterbench as sb
@@ -128,13 +111,6 @@ def test_a_file_that_an_option_names_counts_and_its_folder_stays_private(tmp_pat
     assert sb.verify(run.path, rescore=True).passed
 
 
-def test_force_redoes_what_no_key_can_see(monkeypatch):
-    write("shift.py", SHIFT.format("import os; OFFSET = float(os.environ['OFFSET'])"))
-    for offset, expected in (("0.09", 40), ("0.099", 60)):
-        monkeypatch.setenv("OFFSET", offset)
-        assert psnr(run_toy("shift.py:Shift", force=True)[0]) == expected
-
-
 def test_a_new_metric_retrains_nothing_and_a_broken_one_is_left_out(install):
     run_toy("methods.py:Offset")
     before = made("weights", "reconstructions", "timings")
@@ -160,11 +136,11 @@ def test_retiming_trains_nothing():
 
 
 def test_help_lists_and_cached_runs_import_nothing_heavy():
-    run_toy("methods.py:Net")
+    run_toy("ridge", "fidelity")
     script = """if True:
         import sys
         from scatterbench.cli.main import main
-        run = "run --method methods.py:Net --suite toy --preset smoke --device cpu"
+        run = "run --method ridge --suite fidelity --preset smoke --device cpu"
         for words in ("--help", "list", run):
             assert not main(words.split(), standalone_mode=False)
         assert not {"torch", "scipy", "diffusers", "pandas"} & set(sys.modules)
@@ -217,6 +193,7 @@ def test_two_runs_on_one_cache_train_once():
         f"import time\nfrom methods import Offset\nclass Slow(Offset):\n    {note_training}",
     )
     arguments = ["run", "--method", "slow.py:Slow", "--suite", "toy", "--preset", "smoke", "--json"]
+    arguments.append("--reuse")
     outputs = [process.communicate()[0] for process in [start_cli(*arguments) for _ in range(2)]]
     assert [json.loads(output)[0]["status"] for output in outputs] == ["ok", "ok"]
     assert Path("trainings").read_text() == "x"

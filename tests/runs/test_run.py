@@ -84,7 +84,7 @@ def test_failures_are_rows_without_scores_and_spare_the_others():
         "Diverges": "Training diverged",
         "NotANumber": "NaN",
         "WrongShape": "shape (1, 1, 12, 13)",
-        "TooFew": "1 images for 64 frames",
+        "TooFew": "1 images for 4 frames",
         "Integers": "torch.uint8",
     }
     write("unreadable.py", "def broken(:")

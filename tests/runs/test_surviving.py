@@ -18,13 +18,15 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 METHOD = "logged.py:Logged[train_steps=40]"
 ARGUMENTS = ["run", "--method", METHOD, "--suite", "toy", "--preset", "smoke", "--device", "cpu"]
+# The first two steps, and the one after the checkpoint.
+REPLAYED = 3
 LOGGED = """
     import os, time
     from methods import Net
 
     class Logged(Net):
         def forward(self, speckle):
-            if self.training or len(speckle) > 1:
+            if len(speckle) == (4 if self.training else 64):
                 with open("calls", "a") as log:
                     log.write("t" if self.training else "p")
                 time.sleep(float(os.environ.get("PAUSE", 0)) * (1 if self.training else 10))
@@ -48,6 +50,11 @@ def calls(kind):
     return Path("calls").read_text().count(kind)
 
 
+def hear_ctrl_c():
+    # A job that a shell put in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -68,18 +75,15 @@ def test_training_continues_after_each_kind_of_signal(unbroken):
         (os.killpg, signal.SIGKILL, -signal.SIGKILL),
     ]
     for send, number, code in endings:
-        # A job that a shell put in the background inherits an ignored SIGINT.
-        process = start_cli(
-            *ARGUMENTS, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-        )
-        goal = calls("t") + 5
+        process = start_cli(*ARGUMENTS, preexec_fn=hear_ctrl_c)
+        goal = calls("t") + REPLAYED + 5
         wait_for(lambda goal=goal: calls("t") >= goal)
         send(process.pid, number)
         assert "Traceback" not in process.communicate()[1]
         assert process.returncode == code
-    assert calls("t") < 40
+    write("calls", "")
     assert_same(run_toy(METHOD)[0].result, unbroken)
-    assert calls("t") < 55
+    assert REPLAYED < calls("t") < 32
 
 
 def test_a_long_evaluation_continues_too(unbroken, tmp_path):
@@ -90,18 +94,18 @@ def test_a_long_evaluation_continues_too(unbroken, tmp_path):
     process.communicate()
     write("calls", "")
     assert_same(run_toy(METHOD)[0].result, unbroken)
-    assert calls("t") == 0
+    assert calls("t") == REPLAYED
     assert calls("p") < 3
 
 
 def test_max_minutes_stops_with_75_and_the_same_command_goes_on(unbroken):
     statuses = []
     while not statuses or statuses[-1] == ("stopped", 75):
-        outcome = cli(*ARGUMENTS, "--max-minutes", 0.02, "--json")
+        outcome = cli(*ARGUMENTS, "--max-minutes", 0.01 * (1 + len(statuses)), "--json")
         statuses.append((json.loads(outcome.stdout)[0]["status"], outcome.exit_code))
         assert len(statuses) < 50
     assert (statuses[0], statuses[-1]) == (("stopped", 75), ("ok", 0))
-    assert calls("t") == 40
+    assert calls("t") <= 40 + REPLAYED * (len(statuses) - 1)
     assert_same(run_toy(METHOD)[0].result, unbroken)
 
 
@@ -124,7 +128,7 @@ def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
     threading.Thread(target=preempt, daemon=True).start()
     assert_same(run_toy(METHOD, executor="slurm")[0].result, unbroken)
     assert "Requeued job" in jobs[-1].stdout()
-    assert calls("t") == 40
+    assert calls("t") == 40 + REPLAYED
 
 
 def test_a_dead_cluster_job_does_not_pass_off_an_older_result(monkeypatch):
@@ -172,3 +176,19 @@ def test_several_gpus_take_a_job_each(monkeypatch):
     monkeypatch.setattr(execution, "_run_job", run_job)
     run_toy("dynaflownet", seed=[0, 1])
     assert sorted(used.values()) == ["cuda:0", "cuda:1"]
+
+
+def test_ctrl_c_while_the_workers_start_prints_one_line():
+    process = start_cli(*ARGUMENTS[:2], "methods.py:Net", *ARGUMENTS[3:], preexec_fn=hear_ctrl_c)
+    family = psutil.Process(process.pid)
+    wait_for(lambda: any("forkserver" in " ".join(child.cmdline()) for child in family.children()))
+    time.sleep(0.3)
+    os.killpg(process.pid, signal.SIGINT)
+    assert (process.communicate()[1], process.returncode) == ("Error: Interrupted.\n", 130)
+
+
+def test_a_cache_that_cannot_be_written_is_one_line(monkeypatch):
+    monkeypatch.setenv("SCATTERBENCH_CACHE", str(write("a-file", "").absolute() / "cache"))
+    outcome = cli("run", "--method", "ridge", "--preset", "smoke")
+    assert (outcome.exit_code, outcome.stderr.count("\n")) == (2, 1)
+    assert "Set SCATTERBENCH_CACHE" in outcome.stderr

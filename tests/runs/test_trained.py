@@ -30,8 +30,11 @@ def test_a_stream_method_exports_its_state():
 
 
 def test_a_model_that_disagrees_is_not_written():
+    code = "import torch\nfrom methods import Resizing\nclass TwoFaced(Resizing):\n"
+    code += "    def change(self, speckle):\n        return speckle + torch.compiler.is_exporting()"
+    write("faces.py", code)
     with pytest.raises(sb.ScatterbenchError, match="differs from PyTorch"):
-        sb.export(run_toy("methods.py:Unseeded")[0].result, "random.onnx")
+        sb.export(run_toy("faces.py:TwoFaced")[0].result, "random.onnx")
     assert not list(Path().glob("*random.onnx"))
 
 
@@ -49,3 +52,22 @@ def test_turns_run_each_sides_own_code():
     sb.clear_cache(["weights"])
     with pytest.raises(sb.IncomparableError, match="not in the cache"):
         time_in_turns(*results)
+
+
+def test_stored_weights_keep_the_config_beside_their_code_and_refuse_any_other_change(monkeypatch):
+    code = """
+        import os, pathlib, scatterbench as sb
+        class Shift(sb.Method):
+            def forward(self, speckle):
+                offset = float((pathlib.Path(__file__).parent / "configs" / "a.txt").read_text())
+                return speckle - offset - float(os.environ.get("MORE", 0))
+    """
+    write("shift.py", code)
+    write("configs/a.txt", "0.09")
+    result = run_toy("shift.py:Shift")[0].result
+    write("configs/a.txt", "0.5")
+    [images] = load_trained(result, "cpu").reconstruct(FRAMES)
+    assert images == pytest.approx(FRAMES - 0.09)
+    monkeypatch.setenv("MORE", "0.01")
+    with pytest.raises(sb.InputError, match="no longer gives the images"):
+        load_trained(result, "cpu")

@@ -4,7 +4,15 @@ import scatterbench as sb
 @sb.hookimpl
 def scatterbench_datasets():
     splits = ("train", "val", "test", "clips")
-    return [sb.DatasetSpec(name="toy", target="toy.data:build", splits=splits, origin="simulated")]
+    return [
+        sb.DatasetSpec(
+            name="toy",
+            target="toy.data:build",
+            splits=splits,
+            origin="simulated",
+            self_contained=True,
+        )
+    ]
 
 
 @sb.hookimpl

@@ -76,7 +76,7 @@ def test_interrupted_training_ends_with_the_same_weights(name):
     def fresh():
         torch.manual_seed(0)
         if name == "two loops":
-            return TwoLoops(GEOMETRY, nn.Conv2d(1, 1, 1), 4, 4, 0.1)
+            return TwoLoops(GEOMETRY, nn.Conv2d(1, 1, 1), 6, 4, 0.1)
         # 16 steps of 4 fill CycleGAN's pools.
         return build(name, "smoke", GEOMETRY, train_steps=16 if name == "cyclegan" else 8)
 

@@ -1,0 +1,47 @@
+"""What training has cost, and how its losses fell."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from torch import Tensor
+
+from scatterbench.errors import MethodError
+
+
+@dataclass
+class History:
+    """It runs on across interruptions. A loss is None where no step since the last point had it."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    compile_seconds: float = 0.0
+    loss_steps: list[int] = field(default_factory=list)
+    losses: dict[str, list[float | None]] = field(default_factory=dict)
+
+
+@dataclass
+class LossWindow:
+    """The losses since the last point of the curve. They stay on the device until then."""
+
+    rows: list[tuple[Sequence[str], Any]] = field(default_factory=list)
+
+    def listed(self) -> list[tuple[Sequence[str], list[float]]]:
+        return [(n, row.tolist() if isinstance(row, Tensor) else row) for n, row in self.rows]
+
+    def add_point_to(self, history: History) -> None:
+        logged: dict[str, list[float]] = {}
+        for names, row in self.listed():
+            for name, value in zip(names, row, strict=True):
+                if not math.isfinite(value):
+                    raise MethodError(
+                        f"Training diverged: {name} was {value} by step {history.steps}."
+                    )
+                logged.setdefault(name, []).append(value)
+                history.losses.setdefault(name, [None] * len(history.loss_steps))
+        for name, curve in history.losses.items():
+            curve.append(float(f"{fmean(logged[name]):.5g}") if name in logged else None)
+        history.loss_steps.append(history.steps)
+        self.rows = []
