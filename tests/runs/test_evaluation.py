@@ -1,3 +1,4 @@
+import copy
 import warnings
 
 import pytest
@@ -43,3 +44,18 @@ def test_a_function_that_raises_is_a_failed_run():
     run = evaluate(lambda speckle: 1 / 0)
     assert run.status == "failed"
     assert "ZeroDivisionError" in run.result.error
+
+
+def test_a_network_inside_a_function_runs_in_eval_mode_and_is_left_as_it_was():
+    network = torch.nn.Sequential(torch.nn.BatchNorm2d(1, eps=1e-9), torch.nn.Dropout(0.5))
+    network[0].running_mean.fill_(0.09)
+    before, threads = copy.deepcopy(network.state_dict()), torch.get_num_threads()
+    result = evaluate(lambda speckle: network(speckle)).result
+    assert result.sets["test"].summary["psnr"].mean == pytest.approx(40, abs=0.01)
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
+    assert [module.training for module in network.modules()] == [True] * 3
+    assert torch.get_num_threads() == threads
+
+
+def test_a_function_gets_the_checks_of_a_run():
+    assert "from 0 to 255" in evaluate(lambda speckle: 255 * (speckle - 0.1)).result.error
