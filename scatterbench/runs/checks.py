@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from scatterbench.data.library import StoredSplit
 from scatterbench.data.pairs import Pairs
 from scatterbench.errors import MethodError
-from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.runs.inference.soundness import Probe
 from scatterbench.runs.job import Choice
 from scatterbench.runs.loading import Factory, factory, load_target
 from scatterbench.runs.serving import explain
@@ -21,14 +20,12 @@ from scatterbench.training.checkpoint import load_tensors, save_tensors
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.pacing import Monitor
-from scatterbench.training.samples import Clips, Samples, to_tensor
+from scatterbench.training.samples import Clips, Samples
 from scatterbench.training.seeding import seed_everything
 
 CPU = torch.device("cpu")
 USUAL, AWKWARD = Geometry((64, 64), (64, 64)), Geometry((44, 38), (21, 26))
-FRAMES, CLIP_LENGTH, BATCH = 24, 4, 6
-# Another batch size may take another kernel, which rounds differently.
-ROUNDING = 1e-4
+FRAMES, CLIP_LENGTH = 24, 4
 
 
 class Trial:
@@ -37,8 +34,9 @@ class Trial:
     def __init__(self, build: Factory, pairs: Pairs, with_clips: bool) -> None:
         self.build, self.pairs, self.with_clips = build, pairs, with_clips
         self.geometry = Geometry.of(pairs.speckle.shape, pairs.target.shape)
-        self.speckle = to_tensor(self.pairs.speckle[:BATCH])
         self.method = self.train()
+        self.probe = self.probe_of(self.method)
+        self.output = self.probe.output
 
     def train(self) -> BaseMethod:
         seed_everything(CPU, "check")
@@ -52,31 +50,24 @@ class Trial:
             )
         return method
 
-    def predict(self, method: BaseMethod, speckle: Tensor) -> Tensor:
-        """Two frames in a row, so that any state plays its part."""
-        predictor = Predictor(method, self.speckle[:1], Acceleration(CPU, False), 0, compiled=False)
-        images, state = predictor(speckle, range(len(speckle)))
-        if state is not None:
-            images = torch.cat([images, predictor(speckle, range(len(speckle)), state)[0]], 1)
-        return images.clone()
-
-    def output(self, method: BaseMethod | None = None) -> Tensor:
-        return self.predict(self.method if method is None else method, self.speckle.clone())
+    def probe_of(self, method: BaseMethod) -> Probe:
+        return Probe(method, self.pairs.speckle, CPU, 0)
 
 
 def finite_output(trial: Trial) -> str | None:
-    extremes = torch.stack([torch.zeros_like(trial.speckle[0]), torch.ones_like(trial.speckle[0])])
-    for frames, kind in ((trial.speckle.clone(), "ordinary"), (extremes, "black or white")):
-        if not trial.predict(trial.method, frames).isfinite().all():
-            return f"{kind} frames give NaN or infinity"
+    ordinary = trial.probe.frames
+    extremes = torch.stack([torch.zeros_like(ordinary[0]), torch.ones_like(ordinary[0])])
+    for frames, kind in ((ordinary, "Ordinary"), (extremes, "Black or white")):
+        if not trial.probe.images(frames).isfinite().all():
+            return f"{kind} frames give NaN or infinity."
     return None
 
 
 def repeatable(trial: Trial) -> str | None:
-    if _differ(trial.output(), trial.output()):
-        return "the same frames give other images a second time; take noise from RandomMethod"
-    if _differ(trial.output(), trial.output(trial.train())):
-        return "training again with the same seed gives other images"
+    if problem := trial.probe.does_not_repeat():
+        return problem
+    if not trial.probe.agree(trial.output, trial.probe_of(trial.train()).output):
+        return "Training again with the same seed gives other images."
     return None
 
 
@@ -86,31 +77,21 @@ def saves_and_loads(trial: Trial) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         save_tensors(Path(folder, "weights"), trial.method.state_dict(), {})
         fresh.load_state_dict(load_tensors(Path(folder, "weights"))[0])
-    if _differ(trial.output(), trial.output(fresh)):
-        return "a fresh instance with the saved weights differs; keep what is learned in buffers"
-    return None
-
-
-def batch_independent(trial: Trial) -> str | None:
-    whole, others_changed = trial.output(), trial.speckle.clone()
-    others_changed[1:] = 1 - others_changed[1:] ** 2
-    for frames in (trial.speckle[:1].clone(), others_changed):
-        if _differ(whole[0], trial.predict(trial.method, frames)[0], ROUNDING):
-            return "an image depends on the other frames in its batch"
-    return None
+    return trial.probe_of(fresh).differs_from(trial.output)
 
 
 def inputs_untouched(trial: Trial) -> str | None:
-    given = trial.speckle.clone()
-    trial.predict(trial.method, given)
-    return "the speckle was changed in place" if _differ(given, trial.speckle) else None
+    given = trial.probe.frames.clone()
+    trial.probe.predictor(given, range(len(given)))
+    return None if torch.equal(given, trial.probe.frames) else "The speckle is changed in place."
 
 
 CHECKS: dict[str, Callable[[Trial], str | None]] = {
     "finite output": finite_output,
     "repeatable": repeatable,
     "saves and loads": saves_and_loads,
-    "independent of the batch": batch_independent,
+    "independent of the batch": lambda trial: trial.probe.depends_on_batch(),
+    "on the targets' scale": lambda trial: trial.probe.on_another_scale(trial.pairs),
     "inputs untouched": inputs_untouched,
 }
 
@@ -126,13 +107,12 @@ def run_checks(
     with_clips = "clips" in choice.spec.uses
     try:
         trial = Trial(build, _first_pairs(split) if split else _made_up_pairs(USUAL), with_clips)
-        trial.output()
     except MethodError as error:
         return {"shapes": str(error)}
     problems: dict[str, str | None] = {"shapes": None}
     try:
         if split is None:
-            Trial(build, _made_up_pairs(AWKWARD), with_clips).output()
+            Trial(build, _made_up_pairs(AWKWARD), with_clips)
     except Exception as error:
         cause = explain(error, monitor)
         problems["shapes"] = f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {cause}"
@@ -142,10 +122,6 @@ def run_checks(
         except Exception as error:
             problems[name] = str(explain(error, monitor))
     return problems
-
-
-def _differ(first: Tensor, second: Tensor, tolerance: float = 0.0) -> bool:
-    return not torch.allclose(first, second, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
 def _made_up_pairs(geometry: Geometry) -> Pairs:

@@ -201,6 +201,11 @@ def test_it_passes_the_checks_unchanged(parts, options):
     sb.assert_conforms(network(**parts) + options)
 
 
+def test_a_network_that_stretches_by_its_batch_gets_a_failed_row(toy):
+    method = network(output="((y := self.layer(x)) - y.min()) / (y.max() - y.min())")
+    assert "other frames in its batch" in run_toy(method)[0].result.error
+
+
 @pytest.mark.parametrize(
     ("parts", "words"),
     [

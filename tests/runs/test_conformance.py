@@ -1,7 +1,7 @@
 import pytest
 
 import scatterbench as sb
-from support import cli
+from support import cli, write
 
 
 @pytest.mark.parametrize("spec", sb.list_specs("methods"), ids=lambda spec: spec.name)
@@ -26,6 +26,16 @@ def test_every_built_in_method_conforms(spec):
 def test_each_check_can_fail(toy, name, check):
     failed = [c.name for c in sb.check_method(f"methods.py:{name}") if c.problem]
     assert failed == [check] or (name == "Unseeded" and failed[0] == check)
+
+
+def test_an_output_from_minus_one_to_one_fails(toy):
+    write(
+        "signed.py",
+        "import torch\nclass Net(torch.nn.Module):\n forward = lambda _, x: 2 * x - 1.2",
+    )
+    assert [c.name for c in sb.check_method("signed.py:Net", "toy") if c.problem] == [
+        "on the targets' scale"
+    ]
 
 
 def test_the_command_and_the_pytest_helper_report_a_failure(toy):
