@@ -19,6 +19,8 @@ TRAINING_CODE = (
     "training/*.py",
     "data/pairs.py",
     "runs/fitting.py",
+    "plugin/literals.py",
+    "plugin/neighbours.py",
     "runs/loading.py",
     "runs/workbench.py",
 )

@@ -26,7 +26,9 @@ LOGGED = """
 
     class Logged(Net):
         def forward(self, speckle):
-            if len(speckle) == (4 if self.training else 64):
+            # A timing's batch goes round the 8 validation frames.
+            scored = len(speckle) == 64 and not speckle[0].equal(speckle[8])
+            if len(speckle) == 4 if self.training else scored:
                 with open("calls", "a") as log:
                     log.write("t" if self.training else "p")
                 time.sleep(float(os.environ.get("PAUSE", 0)) * (1 if self.training else 10))
