@@ -16,13 +16,13 @@ import torch
 import scatterbench as sb
 from scatterbench.data.catalog import load_registry
 from scatterbench.plugin.source import source_of
+from scatterbench.prediction.predictor import Predictor
+from scatterbench.prediction.stopwatch import warmed_up
+from scatterbench.progress import Monitor
 from scatterbench.protocol.timing import sample_calls
-from scatterbench.runs.choosing import choose_methods
-from scatterbench.runs.inference.predictor import Predictor
-from scatterbench.runs.inference.stopwatch import warmed_up
-from scatterbench.runs.loading import factory, load_target
+from scatterbench.runs.plan.methods import choose_methods
 from scatterbench.training.acceleration import Acceleration, keep_freed_memory
-from scatterbench.training.pacing import Monitor
+from scatterbench.training.loading import factory, load_target
 from scatterbench.training.samples import Clips, to_tensor
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

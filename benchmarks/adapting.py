@@ -6,9 +6,9 @@ from timeit import repeat
 import torch
 
 import scatterbench as sb
-from scatterbench.runs.loading import factory, load_target
+from scatterbench.training.loading import factory, load_target
 
-PAPERS = Path(__file__).resolve().parents[1] / "tests/networks/papers"
+PAPERS = Path(__file__).resolve().parents[1] / "tests/papers"
 NETWORKS = {
     "nested/models/nested_unet.py:NestedUNet": {"in_channels": 1, "widths": "[32, 64, 128]"},
     "windows/archs/transformer.py:WindowFormer": {"dim": 32},

@@ -18,7 +18,7 @@ FORMAT = 1
 MANIFEST = "entry.json"
 UNFINISHED = ".unfinished"
 
-Facts = Mapping[str, Any]
+Metadata = Mapping[str, Any]
 
 
 def cache_root() -> Path:
@@ -28,13 +28,13 @@ def cache_root() -> Path:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A finished piece of work: its files, and the facts that its builder returned."""
+class CacheEntry:
+    """A finished piece of work: its files, and the metadata that its builder returned."""
 
     path: Path
     label: str
     created: float
-    facts: Facts
+    metadata: Metadata
     hashes: Mapping[str, str]
 
     @property
@@ -53,7 +53,7 @@ class Entry:
         os.utime(self.path / MANIFEST)
 
 
-def read_entry(path: Path) -> Entry | None:
+def read_entry(path: Path) -> CacheEntry | None:
     """The entry in a folder, or None if it is absent or damaged."""
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
@@ -63,7 +63,7 @@ def read_entry(path: Path) -> Entry | None:
             for name, file in files.items()
         )
         hashes = {name: file["sha256"] for name, file in files.items()}
-        entry = Entry(path, manifest["label"], manifest["created"], manifest["facts"], hashes)
+        entry = CacheEntry(path, manifest["label"], manifest["created"], manifest["facts"], hashes)
     except (OSError, ValueError, KeyError, TypeError):
         return None
     return entry if intact else None
@@ -72,10 +72,10 @@ def read_entry(path: Path) -> Entry | None:
 def obtain(
     path: Path,
     label: str,
-    build: Callable[[Path], Facts],
-    usable: Callable[[Entry], bool] = lambda entry: True,
+    build: Callable[[Path], Metadata],
+    usable: Callable[[CacheEntry], bool] = lambda entry: True,
     while_waiting: Callable[[], None] = lambda: None,
-) -> Entry:
+) -> CacheEntry:
     """The entry at `path`, built first if need be. Of several processes, only one builds it.
 
     `build` fills a folder. What an interrupted build left there is still there for the next,
@@ -88,10 +88,10 @@ def obtain(
             return entry
         folder = path.with_suffix(UNFINISHED)
         folder.mkdir(exist_ok=True)
-        facts = build(folder)
-        if _seal(folder, label, facts) == (entry and entry.hashes):
+        metadata = build(folder)
+        if _seal(folder, label, metadata) == (entry and entry.hashes):
             # The same files again: another run may be reading those that are there.
-            _seal(path, label, facts)
+            _seal(path, label, metadata)
             shutil.rmtree(folder)
         else:
             shutil.rmtree(path, ignore_errors=True)
@@ -128,7 +128,7 @@ def locked(path: Path, while_waiting: Callable[[], None]) -> Any:
             while_waiting()
 
 
-def _seal(folder: Path, label: str, facts: Facts) -> dict[str, object]:
+def _seal(folder: Path, label: str, metadata: Metadata) -> dict[str, object]:
     files = {
         file.relative_to(folder).as_posix(): {"stamp": _stamp(file), "sha256": file_digest(file)}
         for file in _kept_files(folder)
@@ -137,7 +137,7 @@ def _seal(folder: Path, label: str, facts: Facts) -> dict[str, object]:
         "format": FORMAT,
         "label": label,
         "created": time.time(),
-        "facts": facts,
+        "facts": metadata,
         "files": files,
     }
     write_text(folder / MANIFEST, json.dumps(manifest))

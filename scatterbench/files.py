@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,13 @@ def disguised(text: str) -> str:
     """For results, which get published: an absolute path with a digest in place of its folder."""
     path = Path(text)
     return f"folder-{digest(str(path.parent))[:6]}/{path.name}" if path.is_absolute() else text
+
+
+def anonymous(text: str) -> str:
+    """`text` with each absolute path cut to its last part, since results get published."""
+    text = text.replace(str(Path.cwd()) + "/", "/").replace(str(Path.home()) + "/", "/")
+    quoted = re.sub(r"""(?<=['"])/(?:[^/'"]+/)*(?=[^/'"]*['"])""", "", text)
+    return re.sub(r"(?<![\w./:])/(?:[^/\s]+/)*(?=\w)", "", quoted)[:1000]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from scatterbench.data.pairs import Pairs
 from scatterbench.files import derive_seed, digest
 from scatterbench.protocol import result as format_
 from scatterbench.protocol.gallery import SUFFIX, pick_cases, save_gallery
-from scatterbench.protocol.scoring import break_down, build_set, psnr_drop
+from scatterbench.scoring.scores import break_down, build_set, psnr_drop
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 CPU = format_.Hardware(device="cpu", cpu="Made-up CPU", threads=2, accelerator=None)

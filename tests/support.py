@@ -12,9 +12,9 @@ import scatterbench as sb
 from scatterbench.cli.main import main
 from scatterbench.data.catalog import load_registry
 from scatterbench.plugin.options import preset_values
-from scatterbench.runs.loading import factory, load_target
+from scatterbench.progress import Monitor
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.pacing import Monitor
+from scatterbench.training.loading import factory, load_target
 from scatterbench.training.samples import Clips
 
 ROOT = Path(__file__).parents[1]

@@ -19,7 +19,7 @@ EVALUATE, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)[-3:]
 def test_a_readers_network_reaches_a_leaderboard_row():
     write("network.py", NETWORK)
     assert len(NETWORK.splitlines()) <= 20
-    shutil.copytree(ROOT / "tests/networks/papers", "papers")
+    shutil.copytree(ROOT / "tests/papers", "papers")
     printed = {}
     for line in re.findall(r"^scatterbench (.*)", PAGE, re.MULTILINE):
         words = shlex.split(line)

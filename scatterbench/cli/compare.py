@@ -64,8 +64,8 @@ def command(
 
     Exits with 1 on a regression, and with 3 if the results cannot be compared.
     """
-    from scatterbench.report.comparison import check_summary
-    from scatterbench.report.gate import compare
+    from scatterbench.gate.compare import compare
+    from scatterbench.gate.comparison import check_summary
     from scatterbench.report.writers.terminal import TerminalTable
 
     if summary:

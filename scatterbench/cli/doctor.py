@@ -14,7 +14,7 @@ from scatterbench.cli.output import print_columns
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """Show versions, devices and each plugin's state."""
-    from scatterbench.runs.diagnosis import diagnose
+    from scatterbench.conformance.diagnosis import diagnose
 
     found = diagnose()
     if as_json:

@@ -15,7 +15,7 @@ from scatterbench.cli.output import say
 @click.option("--replace", is_flag=True, help="Write over an existing file.")
 def command(result: Path, out: Path, replace: bool) -> None:
     """Write a trained method as ONNX, or its weights."""
-    from scatterbench.runs.exporting import export
+    from scatterbench.models.exporting import export
 
     difference = export(result, out, replace=replace)
     say(f"Wrote {out}")

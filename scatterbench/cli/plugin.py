@@ -33,7 +33,7 @@ def new(name: str, directory: str) -> None:
 @click.pass_context
 def check(context: click.Context, method: str, suite: str | None) -> None:
     """Check that METHOD (a name, or file.py:Class) keeps the contract."""
-    from scatterbench.runs.conformance import check_method
+    from scatterbench.conformance.method_check import check_method
 
     def note(text: str) -> None:
         for line in text.splitlines():

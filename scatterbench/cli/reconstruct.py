@@ -28,6 +28,6 @@ def command(**options: Any) -> None:
     SPECKLE is a folder, a file or a quoted pattern, as in `data import`. Its frames are cropped,
     scaled and resized as the training frames were.
     """
-    from scatterbench.runs.reconstruct_files import reconstruct
+    from scatterbench.models.reconstruct_files import reconstruct
 
     say(f"Wrote {reconstruct(say=say, **options)}")

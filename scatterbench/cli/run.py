@@ -68,7 +68,7 @@ def command(
 def _print(runs: "Runs") -> None:
     from rich.console import Console
 
-    from scatterbench.report.run_table import run_tables
+    from scatterbench.report.tables.run import run_tables
 
     console = Console()
     for table in run_tables([one.result for one in (*runs, *runs.controls) if one.result]):

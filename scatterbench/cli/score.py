@@ -26,7 +26,7 @@ def command(as_json: bool, **options: Any) -> None:
 
     Each argument is a folder, a file or a quoted pattern, as in `data import`.
     """
-    from scatterbench.runs.score_files import score
+    from scatterbench.scoring.score_files import score
 
     scored = score(say=partial(say, err=True), **options)
     if as_json:

@@ -39,8 +39,8 @@ def command(context: click.Context, /, results: tuple[Path, ...], **options: Any
     Exits with 1 if a result is rejected, and with 3 if its protocol could not be checked.
     """
     from scatterbench.errors import IncomparableError
-    from scatterbench.report.collect import read_runs
-    from scatterbench.runs.verification import verify
+    from scatterbench.models.verification import verify
+    from scatterbench.ranking.collect import read_runs
 
     files = [run.path for source in results for run in read_runs(source) if run.path]
     rejected = unchecked = False

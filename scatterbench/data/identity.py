@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from scatterbench.cache import Facts, cache_root, obtain
+from scatterbench.cache import Metadata, cache_root, obtain
 from scatterbench.data.pairs import LABELS_FILE, SPECKLE_FILE, TARGET_FILE, split_digest
 from scatterbench.files import digest, file_digest
 
@@ -17,7 +17,7 @@ def current_digests(folder: Path) -> tuple[str, str]:
     Large files are read again only if the system says that they were written or replaced.
     """
 
-    def read(_: Path = folder) -> Facts:
+    def read(_: Path = folder) -> Metadata:
         return {"frames": split_digest(folder), "labels": file_digest(folder / LABELS_FILE)}
 
     try:
@@ -26,7 +26,7 @@ def current_digests(folder: Path) -> tuple[str, str]:
         if sum(file.st_size for file in files) > SMALL_BYTES:
             key = digest([(f.st_ino, f.st_size, f.st_mtime_ns, f.st_ctime_ns) for f in files])
             with suppress(OSError):  # The cache may be read-only.
-                found = obtain(cache_root() / "digests" / key, folder.name, read).facts
+                found = obtain(cache_root() / "digests" / key, folder.name, read).metadata
         found = found or read()
     except (OSError, ValueError, KeyError, TypeError):
         return "", ""

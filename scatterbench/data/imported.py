@@ -23,7 +23,7 @@ from scatterbench.plugin.hooks import hookimpl
 from scatterbench.plugin.specs import DatasetSpec, Origin, ScoredSet, SuiteSpec, check_name
 
 if TYPE_CHECKING:
-    from scatterbench.data.pairs import SplitFacts
+    from scatterbench.data.pairs import SplitMetadata
 
 FORMAT = 2
 DESCRIPTION_FILE = "dataset.json"
@@ -67,7 +67,7 @@ class Imported:
     target: Recipe
     speckle_half: Half | None
     speckle_axes: str | None
-    splits: Mapping[str, SplitFacts]
+    splits: Mapping[str, SplitMetadata]
     notes: tuple[str, ...]
     format: int = FORMAT
 
@@ -79,7 +79,7 @@ class Imported:
 
     @hookimpl
     def scatterbench_datasets(self) -> list[DatasetSpec]:
-        pairs = sum(facts["n"] for facts in self.splits.values())
+        pairs = sum(metadata["n"] for metadata in self.splits.values())
         spec = DatasetSpec(
             name=self.name,
             summary=f"Imported: {pairs:,} {self.origin} pairs",
@@ -147,7 +147,7 @@ def imported_plugins() -> dict[str, Callable[[], object]]:
     return {f"imported:{name}": partial(read_imported, folder) for name, folder in folders}
 
 
-def imported_facts(spec: DatasetSpec, split: str) -> SplitFacts:
+def imported_metadata(spec: DatasetSpec, split: str) -> SplitMetadata:
     splits = read_imported(Path(spec.folder)).splits
     if split not in splits:
         raise unknown(f"split of {spec.name}", split, splits)

@@ -13,10 +13,10 @@ import numpy as np
 
 from scatterbench.cache import cache_root, obtain
 from scatterbench.data.identity import current_digests
-from scatterbench.data.imported import imported_facts
+from scatterbench.data.imported import imported_metadata
 from scatterbench.data.pairs import (
     Pairs,
-    SplitFacts,
+    SplitMetadata,
     as_float,
     read_pairs,
     write_pairs,
@@ -24,7 +24,7 @@ from scatterbench.data.pairs import (
 from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.files import digest
 from scatterbench.plugin.options import Preset, Value, preset_values
-from scatterbench.plugin.source import Source, harness_digest, importing_afresh, source_of
+from scatterbench.plugin.source import SourceCode, harness_digest, importing_afresh, source_of
 from scatterbench.plugin.specs import DatasetSpec
 
 SMOKE_FRAMES = 48
@@ -38,14 +38,14 @@ class StoredSplit:
     split: str
     parameters: dict[str, Value]
     folder: Path
-    facts: SplitFacts
+    metadata: SplitMetadata
     labels_digest: str = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels_digest", self._verified_labels_digest())
 
     def pairs(self) -> Pairs:
-        """They are the ones that `facts` describe, whatever has happened since it was opened."""
+        """They are the ones that `metadata` describe, whatever has happened since it was opened."""
         before = self._verified_labels_digest()
         pairs = read_pairs(self.folder)
         if {before, self._verified_labels_digest()} != {self.labels_digest}:
@@ -54,7 +54,7 @@ class StoredSplit:
 
     def _verified_labels_digest(self) -> str:
         frames, labels = current_digests(self.folder)
-        if frames != self.facts["digest"]:
+        if frames != self.metadata["digest"]:
             raise self._changed()
         return labels
 
@@ -73,7 +73,7 @@ def open_split(
     seed: int = 0,
     preset: Preset = "quick",
     announce: Callable[[str], None] = lambda label: None,
-    find_source: Callable[[str], Source] = source_of,
+    find_source: Callable[[str], SourceCode] = source_of,
     made_since: float | None = None,
 ) -> StoredSplit:
     """One split. `announce` is told if it has to be made first.
@@ -89,28 +89,30 @@ def open_split(
     trusted = spec.self_contained or bool(spec.folder)
 
     def cached(key: object, parameters: dict[str, Value], make: Callable[[], Pairs]) -> StoredSplit:
-        def build(folder: Path) -> SplitFacts:
+        def build(folder: Path) -> SplitMetadata:
             announce(label)
             return write_pairs(folder, make())
 
         code = harness_digest("data/pairs.py", "data/library.py")
         place = cache_root() / "data" / digest([key, parameters, code])
         entry = obtain(place, label, build, lambda entry: trusted or entry.created >= since)
-        return StoredSplit(spec, split, parameters, entry.path, cast(SplitFacts, entry.facts))
+        return StoredSplit(spec, split, parameters, entry.path, cast(SplitMetadata, entry.metadata))
 
     if not spec.folder:
         parameters = {"seed": seed, **preset_values(spec.options, preset)}
         source = find_source(spec.target)
         key = [spec.name, spec.version, spec.target, split, source.key]
         return cached(key, parameters, lambda: _generate(spec, source, split, parameters))
-    whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_facts(spec, split))
-    if preset != "smoke" or whole.facts["n"] <= SMOKE_FRAMES:
+    whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_metadata(spec, split))
+    if preset != "smoke" or whole.metadata["n"] <= SMOKE_FRAMES:
         return whole
-    key = [whole.facts["digest"], whole.labels_digest]
+    key = [whole.metadata["digest"], whole.labels_digest]
     return cached(key, {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs()))
 
 
-def _generate(spec: DatasetSpec, source: Source, split: str, parameters: dict[str, Value]) -> Pairs:
+def _generate(
+    spec: DatasetSpec, source: SourceCode, split: str, parameters: dict[str, Value]
+) -> Pairs:
     try:
         # A notebook may hold older code than the key describes, and stdout may be carrying JSON.
         with importing_afresh(source.files), redirect_stdout(sys.stderr):

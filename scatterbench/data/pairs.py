@@ -75,7 +75,7 @@ def sequence_ranges(ids: Sequence[object] | NDArray[Any]) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
-class SplitFacts(TypedDict):
+class SplitMetadata(TypedDict):
     """What can be known of a stored split without opening it."""
 
     n: int
@@ -85,19 +85,19 @@ class SplitFacts(TypedDict):
     sequences: int
 
 
-def write_pairs(folder: Path, pairs: Pairs) -> SplitFacts:
+def write_pairs(folder: Path, pairs: Pairs) -> SplitMetadata:
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / SPECKLE_FILE, np.ascontiguousarray(pairs.speckle))
     np.save(folder / TARGET_FILE, np.ascontiguousarray(pairs.target))
     return finish_split(folder, pairs.labels)
 
 
-def finish_split(folder: Path, labels: Labels) -> SplitFacts:
+def finish_split(folder: Path, labels: Labels) -> SplitMetadata:
     """Complete a folder whose two frame files are written."""
     listed = {name: _listed(np.asarray(values)) for name, values in labels.items()}
     write_text(folder / LABELS_FILE, json.dumps({"format": FORMAT, "labels": listed}))
     pairs = read_pairs(folder)
-    return SplitFacts(
+    return SplitMetadata(
         n=len(pairs),
         digest=split_digest(folder),
         speckle_shape=list(pairs.speckle.shape[1:]),

@@ -14,7 +14,7 @@ CELL, GAP, LINE, MARGIN, LABEL_WIDTH = 128, 6, 20, 14, 110
 
 
 @dataclass(frozen=True)
-class Strip:
+class PictureRow:
     """One row of pictures, all drawn with black at 0 and white at `white`."""
 
     label: str
@@ -28,7 +28,7 @@ class Panel:
 
     heading: str
     captions: Sequence[str]
-    strips: Sequence[Strip]
+    strips: Sequence[PictureRow]
 
 
 def white_point(frames: Frames) -> float:

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.lib import format as npy
 
 from scatterbench.data.catalog import load_registry
-from scatterbench.data.importing.arrays import read_npy, write_npy
-from scatterbench.data.importing.limits import BLOCK_BYTES
+from scatterbench.data.importing.formats.arrays import read_npy, write_npy
+from scatterbench.data.importing.formats.limits import BLOCK_BYTES
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as_float
-from scatterbench.data.sheet import Panel, Strip, draw_sheet, is_sheet_of_pairs, white_point
+from scatterbench.data.sheet import Panel, PictureRow, draw_sheet, is_sheet_of_pairs, white_point
 from scatterbench.files import replacing
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.specs import Origin
@@ -115,9 +115,9 @@ def draw_splits(path: Path, name: str, origin: Origin, splits: Mapping[str, Pair
     return draw_sheet(path, f"{name}: {origin} data. Speckle is white at {white:.2g}.", panels)
 
 
-def _strip(side: str, frames: Frames, white: float) -> Strip:
+def _strip(side: str, frames: Frames, white: float) -> PictureRow:
     # The sheet's font has no multiplication sign.
-    return Strip(f"{side}\n{frames.shape[1]} x {frames.shape[2]}", frames, white)
+    return PictureRow(f"{side}\n{frames.shape[1]} x {frames.shape[2]}", frames, white)
 
 
 def _captions(pairs: Pairs) -> list[str]:

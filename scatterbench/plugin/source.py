@@ -21,7 +21,7 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceCode:
     """The local files that a target may run, and a digest of each installed library they import.
 
     `files` are named by their place under an import root, so a folder of copies under those names
@@ -43,7 +43,7 @@ def is_file_target(target: str) -> bool:
     return target.rpartition(":")[0].endswith(".py")
 
 
-def source_of(target: str) -> Source:
+def source_of(target: str) -> SourceCode:
     """The target's whole package, and every local module and plugin that it imports."""
     location = target.rpartition(":")[0]
     search: list[Path] = []
@@ -63,7 +63,7 @@ def source_of(target: str) -> Source:
         root = next((path.parents[name.count("/")] for name, path in files.items()), Path.cwd())
     libraries = _follow_imports(files, search)
     hashes = {name: code_digest(path) for name, path in files.items()}
-    return Source(root, files, libraries, digest(hashes))
+    return SourceCode(root, files, libraries, digest(hashes))
 
 
 def harness_digest(*patterns: str) -> str:
@@ -80,7 +80,7 @@ def code_digest(file: Path) -> str:
 
 @contextmanager
 def importing_afresh(files: Iterable[str]) -> Iterator[None]:
-    """In the block, the modules of these `Source.files` load from disk and not from memory."""
+    """In the block, the modules of these `SourceCode.files` load from disk and not from memory."""
     tops = {name.split("/")[0].removesuffix(".py") for name in files} - sys.stdlib_module_names
 
     def take_out() -> dict[str, ModuleType]:

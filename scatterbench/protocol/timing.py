@@ -53,14 +53,14 @@ def throughput(batch: int, samples_ms: Sequence[float]) -> float:
 
 
 @dataclass
-class Load:
+class MachineLoad:
     busy: bool = False
 
 
 @contextmanager
-def watching_load() -> Iterator[Load]:
+def watching_load() -> Iterator[MachineLoad]:
     """After the block, says whether other work competed for this process's cores."""
-    load, cores = Load(), own_cores()
+    load, cores = MachineLoad(), own_cores()
     started, others = time.perf_counter(), _others_seconds(cores)
     yield load
     elapsed = time.perf_counter() - started

@@ -13,14 +13,14 @@ from scatterbench.data.outputs import check_output, has_form
 from scatterbench.errors import IncomparableError, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.quotes import QuoteSpec
-from scatterbench.report.board import Board
-from scatterbench.report.board_tables import BUILDERS, board_tables
-from scatterbench.report.collect import Sources, collect
-from scatterbench.report.quoted import quoted_table, quotes_for
-from scatterbench.report.ranking import ranked_board
-from scatterbench.report.rows import rows_by_protocol
+from scatterbench.ranking.board import Board
+from scatterbench.ranking.collect import ResultSources, collect
+from scatterbench.ranking.ranks import ranked_board
+from scatterbench.ranking.rows import rows_by_protocol
 from scatterbench.report.site.pages import write_site
-from scatterbench.report.table import Table
+from scatterbench.report.tables.kinds import BUILDERS, board_tables
+from scatterbench.report.tables.quoted import quoted_table, quotes_for
+from scatterbench.report.tables.table import Table
 from scatterbench.report.writers.csv import CSV_FORM, write_csv
 from scatterbench.report.writers.json import JSON_FORM, write_json
 from scatterbench.report.writers.latex import LATEX_FORM, write_latex
@@ -94,7 +94,7 @@ class Leaderboard:
 
 
 def leaderboard(
-    results: Sources = "results",
+    results: ResultSources = "results",
     *,
     suites: Collection[str] = (),
     tables: Collection[str] = KINDS,

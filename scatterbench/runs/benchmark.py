@@ -11,15 +11,15 @@ from typing import Any
 
 from scatterbench.cache import cache_root
 from scatterbench.errors import InputError, Stopped, unknown
-from scatterbench.runs.display import make_display
-from scatterbench.runs.execution import execute
-from scatterbench.runs.job import Request, Settings
-from scatterbench.runs.machine import find_devices
-from scatterbench.runs.planning import make_plan, settle_preset
-from scatterbench.runs.processes import warm_up
-from scatterbench.runs.stopping import Stop, deferring_signals
-from scatterbench.runs.store import Run
-from scatterbench.training.pacing import Monitor
+from scatterbench.machine import find_devices
+from scatterbench.progress import Monitor
+from scatterbench.runs.executors.display import make_display
+from scatterbench.runs.executors.local import execute
+from scatterbench.runs.executors.stopping import Stop, deferring_signals
+from scatterbench.runs.job import Request, RunSettings
+from scatterbench.runs.plan.planning import make_plan, settle_preset
+from scatterbench.runs.publishing import Run
+from scatterbench.workers.processes import warm_up
 
 EXECUTORS = ("local", "slurm")
 
@@ -74,7 +74,7 @@ def run(
         raise InputError("Slurm settings need --executor slurm.")
     chosen_preset = settle_preset(preset, device, executor)
     reuse, folder = reuse and not force, Path(results).absolute()
-    settings = Settings(
+    settings = RunSettings(
         chosen_preset, accelerate, cache_root(), folder, started, force, retime, reuse
     )
     _require_writable(settings.cache, "the cache", "Set SCATTERBENCH_CACHE to another folder")
@@ -114,7 +114,7 @@ def run(
             closing(display),
         ):
             if executor == "slurm":
-                from scatterbench.runs.slurm import submit
+                from scatterbench.runs.executors.slurm import submit
 
                 runs = submit(requests, device, stop, slurm or {}, monitor(""))
             else:

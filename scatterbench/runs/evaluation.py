@@ -17,20 +17,21 @@ from torch import Tensor, nn
 
 from scatterbench.errors import ScatterbenchError
 from scatterbench.files import digest
-from scatterbench.plugin.source import Source
+from scatterbench.machine import environment, find_devices
+from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec
-from scatterbench.runs import store, tasks
+from scatterbench.progress import Monitor
+from scatterbench.runs import publishing
 from scatterbench.runs.benchmark import run
 from scatterbench.runs.borrowing import borrowing
-from scatterbench.runs.display import make_display
-from scatterbench.runs.job import Choice, Job, Settings
-from scatterbench.runs.machine import environment, find_devices
-from scatterbench.runs.pipeline import Pipeline
-from scatterbench.runs.planning import make_plan, settle_preset
-from scatterbench.runs.serving import explain
-from scatterbench.runs.store import Run
+from scatterbench.runs.executors.display import make_display
+from scatterbench.runs.job import ChosenMethod, Job, RunSettings
+from scatterbench.runs.plan.planning import make_plan, settle_preset
+from scatterbench.runs.publishing import Run
+from scatterbench.runs.stages import tasks
+from scatterbench.runs.stages.pipeline import Pipeline
 from scatterbench.training.method import Geometry, Method
-from scatterbench.training.pacing import Monitor
+from scatterbench.workers.serving import explain
 
 
 class _Given(Method):
@@ -67,8 +68,8 @@ def evaluate(
     kind = re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
     label = name or f"{kind[:50]}-{uuid.uuid4().hex[:6]}"
     spec = MethodSpec(name=label, target="", uses=("outside training",))
-    source = Source(Path.cwd(), {}, {}, _code_digest(model))
-    choice = Choice(spec, {}, label, label, source, given=partial(_Given, model=model))
+    source = SourceCode(Path.cwd(), {}, {}, _code_digest(model))
+    choice = ChosenMethod(spec, {}, label, label, source, given=partial(_Given, model=model))
     plan = make_plan([], [suite], chosen, data_seed, Monitor(), reuse=True)
     controls = [control.label for control in plan.controls]
     shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}
@@ -76,7 +77,7 @@ def evaluate(
     run(controls, suite, preset=chosen, results=results, progress=progress, **shared)
     with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
         monitor = display.monitor(label)
-        settings = Settings(
+        settings = RunSettings(
             chosen, accelerate, Path(scratch), Path(results).absolute(), time.time()
         )
         prepared, *others = plan.prepare(monitor)
@@ -92,9 +93,9 @@ def evaluate(
                         return tasks.run_stage(monitor, stage, *arguments)
 
                 borrowed.take(getattr(model, "__self__", None))
-                return store.publish(job, Pipeline(job, monitor, call).report())
+                return publishing.publish(job, Pipeline(job, monitor, call).report())
         except Exception as error:
-            return store.publish_failure(job, str(explain(error, monitor)))
+            return publishing.publish_failure(job, str(explain(error, monitor)))
 
 
 def _code_digest(model: Callable[..., Any]) -> str:

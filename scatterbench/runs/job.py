@@ -7,20 +7,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from scatterbench.cache import Entry
+from scatterbench.cache import CacheEntry
 from scatterbench.data.library import StoredSplit
 from scatterbench.files import disguised
+from scatterbench.machine import Device
 from scatterbench.plugin.options import Preset, Value
-from scatterbench.plugin.source import Source
+from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec, MetricSpec, SuiteSpec
 from scatterbench.protocol.result import Environment, MethodInfo, Protocol, Result
-from scatterbench.runs.machine import Device
 
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE, RESULT_FILE = "weights.safetensors", "result.json"
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenMethod:
     """A method with every option settled. `selector` picks it again on the command line.
 
     `inputs` holds, for each option that names a file, that file's digest. `given` builds a
@@ -31,7 +31,7 @@ class Choice:
     options: Mapping[str, Value]
     label: str
     selector: str
-    source: Source
+    source: SourceCode
     error: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
     given: Callable[..., Any] | None = None
@@ -76,7 +76,7 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """One command's flags. It began at the time `started`."""
 
     preset: Preset
@@ -93,10 +93,10 @@ class Settings:
 class Request:
     """A job that has no device yet."""
 
-    method: Choice
+    method: ChosenMethod
     suite: Suite
     seed: int
-    settings: Settings
+    settings: RunSettings
 
     @property
     def training_data(self) -> dict[str, StoredSplit]:
@@ -142,13 +142,13 @@ class Job(Request):
 class Fitted:
     """Weights, and a sketch of the `output` of the instance, with `options`, that was fitted."""
 
-    weights: Entry
+    weights: CacheEntry
     options: Mapping[str, Value]
     output: dict[str, list[float]] | None
 
     @classmethod
-    def of(cls, weights: Entry) -> "Fitted":
-        return cls(weights, weights.facts["options"], weights.facts["output"])
+    def of(cls, weights: CacheEntry) -> "Fitted":
+        return cls(weights, weights.metadata["options"], weights.metadata["output"])
 
 
 @dataclass(frozen=True)

@@ -78,9 +78,9 @@ class Graphed:
 
 
 def graphed(
-    function: TensorFunction, acceleration: Acceleration, recordable: bool = True
+    function: TensorFunction, acceleration: Acceleration, traceable: bool = True
 ) -> TensorFunction:
     """`function`, taking inputs from any device, and captured where graphs are on."""
-    if acceleration.graphs and recordable:
+    if acceleration.graphs and traceable:
         return Graphed(function, acceleration)
     return lambda *inputs: function(*(value.to(acceleration.device) for value in inputs))

@@ -15,18 +15,18 @@ from torch import Tensor, nn
 
 from scatterbench.errors import MethodError, Outdated
 from scatterbench.files import derive_seed, digest
+from scatterbench.progress import Monitor, Pacer
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.checkpoint import load_tensors, plain_copies
 from scatterbench.training.graphs import graphed
 from scatterbench.training.history import History, LossWindow
 from scatterbench.training.method import BaseMethod
 from scatterbench.training.optimiser import Optimiser, Schedule, constant
-from scatterbench.training.pacing import Monitor, Pacer
-from scatterbench.training.python_state import PythonState
-from scatterbench.training.replay import OPENING_STEPS, Checkpoints, Opening
+from scatterbench.training.replay.checkpoints import OPENING_STEPS, Checkpoints, Opening
+from scatterbench.training.replay.python_state import PythonState
+from scatterbench.training.replay.sketches import Sketch, sketch
 from scatterbench.training.samples import Batch, Samples
 from scatterbench.training.seeding import seed_everything
-from scatterbench.training.sketches import Sketch, sketch
+from scatterbench.training.tensor_files import load_tensors, plain_copies
 
 CURVE_POINTS = 100
 # Compiling takes about two minutes, which a shorter run does not win back.
@@ -164,7 +164,7 @@ class _Loop:
         opening = self._opening(before)
         if self._python.changes and training._acceleration.graphs:
             training._acceleration.notify("Its step keeps state in Python, so no graph is used.")
-            self._run_step = graphed(self._losses, training._acceleration, recordable=False)
+            self._run_step = graphed(self._losses, training._acceleration, traceable=False)
         if checkpoint := self._checkpoints.find(training._loops, opening):
             self._skip_to(checkpoint)
         pace = Pacer(training._monitor, "training", self._steps)
@@ -172,11 +172,11 @@ class _Loop:
             if not pace.is_save_due(self._done) and self._done + 1 < self._steps:
                 self._take_step()
                 continue
-            tensors, facts = self._snapshot()
+            tensors, metadata = self._snapshot()
             self._take_step()
             training.history()
             with pace.saving():
-                self._checkpoints.save(opening, tensors, facts | {"next": self._sketch()})
+                self._checkpoints.save(opening, tensors, metadata | {"next": self._sketch()})
             training._clock = time.perf_counter()
 
     def _take_step(self) -> None:
@@ -218,24 +218,24 @@ class _Loop:
                 "again. Keep the step's state in numbers, lists, dicts or tensors."
             )
         tensors = self._tensors() | {f"python/{name}": t for name, t in python_tensors.items()}
-        facts = {"done": self._done, "window": self._window.listed(), "history": history}
-        snapshot = plain_copies(tensors), facts | {"python": nodes, "unsaved": unsaved}
+        metadata = {"done": self._done, "window": self._window.listed(), "history": history}
+        snapshot = plain_copies(tensors), metadata | {"python": nodes, "unsaved": unsaved}
         self._training._clock = time.perf_counter()
         return snapshot
 
     def _skip_to(self, checkpoint: Path) -> None:
         try:
-            tensors, facts = load_tensors(checkpoint)
-            self._python.restore(facts["python"], _under("python", tensors))
+            tensors, metadata = load_tensors(checkpoint)
+            self._python.restore(metadata["python"], _under("python", tensors))
             for index, part in enumerate(self._parts):
                 part.load_state_dict(_under(str(index), tensors))
         except Exception as error:
             raise Outdated([checkpoint], repr(error)) from error
-        self._done, self._window = facts["done"], LossWindow(facts["window"])
-        self._training._history = History(**facts["history"])
+        self._done, self._window = metadata["done"], LossWindow(metadata["window"])
+        self._training._history = History(**metadata["history"])
         self._training._clock = time.perf_counter()
         self._take_step()
-        self._checkpoints.confirm(facts, self._sketch())
+        self._checkpoints.confirm(metadata, self._sketch())
 
     def _tensors(self) -> dict[str, Tensor]:
         states = enumerate(part.state_dict() for part in self._parts)

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scatterbench.training.adapter import Adapter
-from scatterbench.training.adapting import find_adapter, runs
+from scatterbench.training.adapting.adapter import Adapter
+from scatterbench.training.adapting.search import find_adapter, runs
 from scatterbench.training.grid import Grid
 from scatterbench.training.loop import Training
 from scatterbench.training.method import Geometry, Method

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import made_up
-from scatterbench.report.gate import compare
+from scatterbench.gate.compare import compare
 from scatterbench.report.leaderboard import leaderboard
 
 

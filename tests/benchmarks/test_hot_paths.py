@@ -6,8 +6,8 @@ import torch
 
 import scatterbench as sb
 from scatterbench.data.catalog import load_registry
-from scatterbench.protocol.scoring import score_frames
-from scatterbench.runs.inference.predictor import Predictor
+from scatterbench.prediction.predictor import Predictor
+from scatterbench.scoring.scores import score_frames
 from scatterbench.training.acceleration import Acceleration
 from support import CPU, build, fit, run_toy
 

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from scatterbench.data.imported import imported_folder, read_imported
-from scatterbench.data.importing.layout import Layout
-from scatterbench.data.importing.reader import Entry, Reader
+from scatterbench.data.importing.formats.layout import Layout
+from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.pairs import as_float, read_pairs
 
 
@@ -67,7 +67,7 @@ def save_mat73(path, **variables):
 def read(path, key=None, axes=None, **fields):
     """A file's frames, as the commands get them."""
     with Reader(Layout("--", axes)) as reader:
-        return np.stack(list(reader.frames(Entry(Path(path), key, fields))))
+        return np.stack(list(reader.frames(FileEntry(Path(path), key, fields))))
 
 
 def stored(name="lab"):

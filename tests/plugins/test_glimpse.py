@@ -10,7 +10,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import scatterbench as sb
 from scatterbench.errors import Stopped
-from scatterbench.training.pacing import Monitor
+from scatterbench.progress import Monitor
 from scatterbench_glimpse.dense_path import LEAST_STATIONARITY
 from scatterbench_glimpse.imagined import Imagination
 from scatterbench_glimpse.loss import log_errors

@@ -7,7 +7,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import scatterbench as sb
 from scatterbench.protocol import metrics
-from scatterbench.protocol.scoring import score_frames
+from scatterbench.scoring.scores import score_frames
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -12,7 +12,7 @@ from scatterbench import IncomparableError, InputError, QuoteSpec
 from scatterbench.cli.main import main
 from scatterbench.protocol.result import Verification
 from scatterbench.report.leaderboard import leaderboard
-from scatterbench.report.run_table import run_tables
+from scatterbench.report.tables.run import run_tables
 from scatterbench_paper.tables import TABLE_2, TABLE_3, TABLE_4, TABLE_5
 from support import ROOT
 

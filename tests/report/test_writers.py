@@ -12,8 +12,8 @@ from rich.console import Console
 
 import made_up
 from scatterbench.report.leaderboard import TEXT_FORMATS, leaderboard
-from scatterbench.report.run_table import run_tables
-from scatterbench.report.table import one_line, rounded
+from scatterbench.report.tables.run import run_tables
+from scatterbench.report.tables.table import one_line, rounded
 from scatterbench.report.writers.markdown import escape
 
 ODD = r"=[red]*a*|<b>_&%$#{}^~\x" + "\x1b[2Jé汉"
@@ -115,7 +115,7 @@ def test_a_run_with_only_failures_or_several_seeds_has_a_line_for_each():
 
 
 def test_the_tables_of_a_run_load_no_heavy_library():
-    code = "import sys, scatterbench.report.run_table; print(*sys.modules)"
+    code = "import sys, scatterbench.report.tables.run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "scipy", "pandas", "jinja2", "torch"} & set(loaded)
 

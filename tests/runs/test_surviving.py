@@ -9,9 +9,10 @@ import psutil
 import pytest
 import submitit
 
+from scatterbench.machine import Device
 from scatterbench.protocol.result import Hardware
-from scatterbench.runs import benchmark, execution, slurm
-from scatterbench.runs.machine import Device
+from scatterbench.runs import benchmark
+from scatterbench.runs.executors import local, slurm
 from support import cli, run_toy, start_cli, write
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -170,12 +171,12 @@ def test_several_gpus_take_a_job_each(monkeypatch):
         if job.method.spec.role == "method":
             together.wait()
             used[job.seed] = job.device.name
-        return execution.store.stopped(job)
+        return local.store.stopped(job)
 
     monkeypatch.setattr(
         benchmark, "find_devices", lambda _: [Device(f"cuda:{i}", hardware) for i in (0, 1)]
     )
-    monkeypatch.setattr(execution, "_run_job", run_job)
+    monkeypatch.setattr(local, "_run_job", run_job)
     run_toy("dynaflownet", seed=[0, 1])
     assert sorted(used.values()) == ["cuda:0", "cuda:1"]
 

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 import scatterbench as sb
+from scatterbench.prediction.predictor import Predictor
 from scatterbench.protocol.metrics import psnr
-from scatterbench.runs.inference.predictor import Predictor
 from scatterbench.training import loop, samples
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import Graphed

@@ -5,7 +5,7 @@ from torch import nn
 
 import scatterbench as sb
 from scatterbench.errors import Stopped
-from scatterbench.training.pacing import Monitor
+from scatterbench.progress import Monitor
 from scatterbench.training.samples import Clips
 from support import CPU, build, fit
 

@@ -14,10 +14,10 @@ from torch import nn
 
 import scatterbench as sb
 from scatterbench.errors import Outdated, Stopped
+from scatterbench.progress import Monitor
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.pacing import Monitor
-from scatterbench.training.plain_data import decode, encode
-from scatterbench.training.replay import Checkpoints
+from scatterbench.training.replay.checkpoints import Checkpoints
+from scatterbench.training.replay.plain_data import decode, encode
 from support import CPU, build, fit
 
 PAIRS = sb.Pairs(*np.random.default_rng(0).random((2, 16, 8, 8), np.float32))

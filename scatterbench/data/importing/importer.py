@@ -9,11 +9,11 @@ import numpy as np
 from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
 from scatterbench.data.importing import scaling
 from scatterbench.data.importing.copies import Sketches
-from scatterbench.data.importing.layout import Layout, Size, as_shape
+from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import BothSides, Pair, Progress, Side, load_pairs
-from scatterbench.data.importing.manifest import read_manifest
-from scatterbench.data.importing.pairing import Match, bundle, match_entries
-from scatterbench.data.importing.patterns import Source, find_entries, plain_name
+from scatterbench.data.importing.matching.manifest import read_manifest
+from scatterbench.data.importing.matching.pairing import Match, bundle, match_entries
+from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
 from scatterbench.data.importing.reader import Reader
 from scatterbench.data.importing.splitting import (
     Splitter,
@@ -45,12 +45,12 @@ Keep = Callable[[Frames], None]
 
 def import_dataset(
     name: str,
-    speckle: Source | None = None,
-    target: Source | None = None,
+    speckle: FileSource | None = None,
+    target: FileSource | None = None,
     *,
-    side_by_side: Source | None = None,
+    side_by_side: FileSource | None = None,
     speckle_half: Half = "left",
-    manifest: Source | None = None,
+    manifest: FileSource | None = None,
     unseen: str | Collection[str | int | float] = (),
     sequences: bool = False,
     split_names: Mapping[str, str] | None = None,
@@ -145,7 +145,7 @@ def import_dataset(
             again = read(1, speckle_writer.write, target_writer.write)[1:]
         if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
             raise InputError("The files changed during the import. Import them once they are done.")
-        facts = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
+        metadata = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
 
         imported = Imported(
             name=name,
@@ -155,7 +155,7 @@ def import_dataset(
             target=recipes[1],
             speckle_half=None if side_by_side is None else speckle_half,
             speckle_axes=speckle_axes,
-            splits=facts,
+            splits=metadata,
             notes=tuple(notes),
         )
         stored = {split: read_pairs(folder / split) for split in splits}
@@ -166,10 +166,10 @@ def import_dataset(
 
 
 def _find_matches(
-    speckle: Source | None,
-    target: Source | None,
-    side_by_side: Source | None,
-    manifest: Source | None,
+    speckle: FileSource | None,
+    target: FileSource | None,
+    side_by_side: FileSource | None,
+    manifest: FileSource | None,
     split_names: Mapping[str, str],
     skip_unpaired: bool,
     notes: list[str],

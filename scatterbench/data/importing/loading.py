@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from scatterbench.data.imported import Half
-from scatterbench.data.importing.pairing import Match
-from scatterbench.data.importing.patterns import natural_order
-from scatterbench.data.importing.reader import Entry, Reader
+from scatterbench.data.importing.matching.pairing import Match
+from scatterbench.data.importing.matching.patterns import natural_order
+from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, some
 from scatterbench.data.pairs import Frames
@@ -27,7 +27,7 @@ class Pair:
     frame: int | None
 
 
-def halves(frame: Frames, entry: Entry, speckle_half: Half) -> tuple[Frames, Frames]:
+def halves(frame: Frames, entry: FileEntry, speckle_half: Half) -> tuple[Frames, Frames]:
     """The speckle and the target of a side-by-side image."""
     middle, odd = divmod(frame.shape[1], 2)
     if odd:
@@ -41,9 +41,9 @@ class Side:
 
     def __init__(self, reader: Reader, spool: Spool) -> None:
         self.reader, self.spool = reader, spool
-        self._rows: dict[Entry, range] = {}
+        self._rows: dict[FileEntry, range] = {}
 
-    def rows(self, entries: Sequence[Entry]) -> list[int]:
+    def rows(self, entries: Sequence[FileEntry]) -> list[int]:
         for entry in entries:
             if entry not in self._rows:
                 start = len(self.spool)
@@ -52,7 +52,7 @@ class Side:
                 self._rows[entry] = range(start, len(self.spool))
         return [row for entry in entries for row in self._rows[entry]]
 
-    def keep(self, frame: Frames, entry: Entry, position: int) -> None:
+    def keep(self, frame: Frames, entry: FileEntry, position: int) -> None:
         self.spool.append(frame, entry, position)
 
 
@@ -63,7 +63,7 @@ class BothSides(Side):
         super().__init__(reader, speckle)
         self._target, self._speckle_half = target, speckle_half
 
-    def keep(self, frame: Frames, entry: Entry, position: int) -> None:
+    def keep(self, frame: Frames, entry: FileEntry, position: int) -> None:
         speckle, target = halves(frame, entry, self._speckle_half)
         self.spool.append(speckle, entry, position)
         self._target.append(target, entry, position)

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.importing import arrays
-from scatterbench.data.importing.arrays import PICKLE_REFUSAL, Array, Container
+from scatterbench.data.importing.formats import arrays
+from scatterbench.data.importing.formats.arrays import PICKLE_REFUSAL, Array, Container
 from scatterbench.data.importing.formats.containers import open_container
 from scatterbench.data.importing.formats.display import Display
-from scatterbench.data.importing.layout import (
+from scatterbench.data.importing.formats.layout import (
     Layout,
     Reading,
     array_frames,
@@ -23,7 +23,7 @@ from scatterbench.data.importing.layout import (
     find_axes,
     frame_shape,
 )
-from scatterbench.data.importing.limits import UnusableError
+from scatterbench.data.importing.formats.limits import UnusableError
 from scatterbench.data.importing.wording import some, spell_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, describe
@@ -48,7 +48,7 @@ for _library in ("tifffile", "imagecodecs"):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class FileEntry:
     """A file, an array inside one, or an array in memory, with the fields that name it."""
 
     path: Path
@@ -78,7 +78,7 @@ def naming(source: object) -> Iterator[None]:
 def _cause(source: object, error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "it does not fit in memory"
-    if isinstance(source, Entry) and source.values is None:
+    if isinstance(source, FileEntry) and source.values is None:
         with suppress(OSError), source.path.open("rb") as file:
             start = file.read(512)
             for pattern, cause in _IMPOSTORS.items():
@@ -106,11 +106,11 @@ class Reader(ExitStack):
         self.scratch = scratch
         self.notes: dict[str, str] = {}
         self._display = Display(self._remark, tables_applied)
-        self._entry: Entry | None = None
+        self._entry: FileEntry | None = None
         self._open: tuple[Path, Container] | None = None
         self._reading: Reading | None = None
 
-    def frames(self, entry: Entry) -> Iterator[Frames]:
+    def frames(self, entry: FileEntry) -> Iterator[Frames]:
         """H×W frames, or H×W×3 where colours differ: float32, or the file's own integer type."""
         self._entry = entry
         with naming(entry):
@@ -120,7 +120,7 @@ class Reader(ExitStack):
     def _remark(self, done: str) -> None:
         self.notes.setdefault(done, f"{done}, as in {self._entry}.")
 
-    def _decode(self, entry: Entry) -> Iterator[Frames]:
+    def _decode(self, entry: FileEntry) -> Iterator[Frames]:
         suffix = entry.path.suffix.lower()
         if entry.values is not None:
             yield from self._unstack(arrays.in_memory(entry.values), entry)
@@ -141,7 +141,7 @@ class Reader(ExitStack):
                 else:
                     yield from self._images(file, entry)
 
-    def _images(self, file: BufferedReader, entry: Entry) -> Iterator[Frames]:
+    def _images(self, file: BufferedReader, entry: FileEntry) -> Iterator[Frames]:
         import imagecodecs
 
         from scatterbench.data.importing.formats.pictures import read_picture
@@ -153,7 +153,7 @@ class Reader(ExitStack):
         else:
             yield read_picture(file, self._display)
 
-    def _keyed(self, entry: Entry) -> Array:
+    def _keyed(self, entry: FileEntry) -> Array:
         if self._open is None or self._open[0] != entry.path:
             self.close()
             opened = self.enter_context(open_container(entry.path, self.scratch))
@@ -169,7 +169,7 @@ class Reader(ExitStack):
             raise absent_key(key, container)
         return array
 
-    def _unstack(self, array: Array, entry: Entry) -> Iterator[Frames]:
+    def _unstack(self, array: Array, entry: FileEntry) -> Iterator[Frames]:
         axes = find_axes(array, self.layout, _is_named(entry), self._reading)
         self._reading = axes, frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:
@@ -197,7 +197,7 @@ class Reader(ExitStack):
         return frame
 
 
-def _is_named(entry: Entry) -> bool:
+def _is_named(entry: FileEntry) -> bool:
     return "id" in entry.fields or "frame" in entry.fields
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from scatterbench.data.imported import Range, Recipe
-from scatterbench.data.importing.arrays import write_npy
-from scatterbench.data.importing.limits import BLOCK_BYTES
+from scatterbench.data.importing.formats.arrays import write_npy
+from scatterbench.data.importing.formats.limits import BLOCK_BYTES
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.pairs import Frames

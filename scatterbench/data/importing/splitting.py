@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.loading import Pair
-from scatterbench.data.importing.pairing import Match
-from scatterbench.data.importing.patterns import SPLIT_NAMES, natural_order
-from scatterbench.data.importing.reader import Entry
+from scatterbench.data.importing.matching.pairing import Match
+from scatterbench.data.importing.matching.patterns import SPLIT_NAMES, natural_order
+from scatterbench.data.importing.reader import FileEntry
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, some
 from scatterbench.errors import InputError, unknown
@@ -18,7 +18,7 @@ SKIP = "skip"
 CARVED_SHARE = 0.1
 
 
-def name_splits(entries: Sequence[Entry], names: Mapping[str, str]) -> list[Entry]:
+def name_splits(entries: Sequence[FileEntry], names: Mapping[str, str]) -> list[FileEntry]:
     """Entries with `split` in its standard spelling, less those that `names` says to skip."""
     for chosen in names.values():
         if chosen not in (*SPLITS, SKIP):

@@ -13,8 +13,8 @@ from PIL import Image
 
 from scatterbench.data.imported import Range, Recipe, Shape
 from scatterbench.data.importing.formats.display import LUMA
-from scatterbench.data.importing.limits import MAX_FRAME_PIXELS
-from scatterbench.data.importing.reader import Entry
+from scatterbench.data.importing.formats.limits import MAX_FRAME_PIXELS
+from scatterbench.data.importing.reader import FileEntry
 from scatterbench.data.importing.wording import spell_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
@@ -45,7 +45,7 @@ class Spool(ExitStack):
             if min(shape) < 1 or math.prod(shape) > MAX_FRAME_PIXELS:
                 raise InputError(f"A {noun} frame cannot be {spell_shape(shape)} pixels.")
         self.noun, self.crop, self.size = noun, crop, size
-        self.entries: list[Entry] = []
+        self.entries: list[FileEntry] = []
         self.fingerprints: list[bytes] = []
         self.extremes: list[Range] = []
         self._brightest: list[Frames] = []
@@ -58,7 +58,7 @@ class Spool(ExitStack):
     def __len__(self) -> int:
         return len(self.entries)
 
-    def append(self, frame: Frames, entry: Entry, position: int) -> None:
+    def append(self, frame: Frames, entry: FileEntry, position: int) -> None:
         """Add the frame that is at `position` in `entry`."""
         where = f"{entry} (frame {position + 1})" if position else str(entry)
         if not self.entries:
@@ -107,7 +107,7 @@ class Spool(ExitStack):
         ordinary = values[:, 0].max()
         return float(values[(values <= HOT_CONTRAST * ordinary) | (ordinary <= 0)].max())
 
-    def brightest(self) -> Entry:
+    def brightest(self) -> FileEntry:
         """Where the value farthest from zero is."""
         return self.entries[int(np.abs(self.extremes).max(axis=1).argmax())]
 

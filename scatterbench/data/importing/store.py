@@ -9,7 +9,7 @@ from typing import IO
 
 from scatterbench.cache import locked
 from scatterbench.data.imported import Recipe, imported_folder, imported_folders
-from scatterbench.data.importing.arrays import write_npy
+from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.scaling import scaled, stored_type
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, unknown

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from scatterbench.report.board import Board, Machine, Row
-from scatterbench.report.cells import heading
-from scatterbench.report.collect import grouped
-from scatterbench.report.ranking import seed_scores
-from scatterbench.report.significance import Floats
+from scatterbench.ranking.board import Board, Machine, Row
+from scatterbench.ranking.collect import grouped
+from scatterbench.ranking.ranks import seed_scores
+from scatterbench.ranking.significance import Floats
 from scatterbench.report.site.svg import BOTTOM, CHARACTER, HEIGHT, TOP, Axis, Plot, Point, Series
+from scatterbench.report.tables.cells import heading
 
 BINS, BOX_PITCH, WIDEST_MARGIN, COLOURS = 8, 20, 170, 12
 

@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError
 from scatterbench.files import write_text
-from scatterbench.report.board import Board
-from scatterbench.report.cells import heading
+from scatterbench.ranking.board import Board
 from scatterbench.report.site.charts import COLOURS, SetCharts, loss_charts
 from scatterbench.report.site.pictures import galleries
 from scatterbench.report.site.svg import Series
-from scatterbench.report.table import Table, one_line
+from scatterbench.report.tables.cells import heading
+from scatterbench.report.tables.table import Table, one_line
 
 # In the head of every page, so that only our own pages are ever replaced or removed.
 SIGNATURE = '<meta name="generator" content="scatterbench">'

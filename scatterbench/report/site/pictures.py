@@ -11,9 +11,9 @@ from PIL import Image
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.protocol.gallery import LARGEST_SIDE, SUFFIX, Cases, load_gallery
-from scatterbench.report.board import Board, Row
-from scatterbench.report.cells import decimals
-from scatterbench.report.table import number
+from scatterbench.ranking.board import Board, Row
+from scatterbench.report.tables.cells import decimals
+from scatterbench.report.tables.table import number
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from scatterbench.report.table import one_line
+from scatterbench.report.tables.table import one_line
 
 WIDTH, HEIGHT = 440, 310
 TOP, RIGHT, BOTTOM, LEFT = 10, 14, 42, 52

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from scatterbench.protocol.result import Protocol
-from scatterbench.report.table import Table, one_line
+from scatterbench.report.tables.table import Table, one_line
 
 FIELDS = (
     *("suite", "preset", "data", "protocol", "table", "subject"),

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from scatterbench.plugin.quotes import QuoteSpec
-from scatterbench.report.board import Board, Machine, Rank, Row
-from scatterbench.report.collect import REPORT_KEY
-from scatterbench.report.cost_tables import speed_ranks
-from scatterbench.report.quoted import quotes_for
+from scatterbench.ranking.board import Board, Machine, Rank, Row
+from scatterbench.ranking.collect import REPORT_KEY
+from scatterbench.report.tables.cost import speed_ranks
+from scatterbench.report.tables.quoted import quotes_for
 
 FORMAT = 1
 JSON_FORM = rf'{{\n "{REPORT_KEY}": "leaderboard",\n(?s:.*)\n}}\n'

@@ -4,7 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from scatterbench.report.table import WIDEST_TEXT, Cell, Line, Table, one_line, wrappable
+from scatterbench.report.tables.table import WIDEST_TEXT, Cell, Line, Table, one_line, wrappable
 
 # The characters that fit across the standard article class at \footnotesize.
 WIDTH = 80

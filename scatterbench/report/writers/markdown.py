@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from scatterbench.report.table import Cell, Line, Table, one_line
+from scatterbench.report.tables.table import Cell, Line, Table, one_line
 
 # The lines that tables are made of.
 MARKDOWN_FORM = r"(?:\n|(?:#{2,3} .*|\*.*\*|\| .* \||- .*)\n)*+"

@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from scatterbench.report.table import Cell, Table, one_line, plain_mark, wrappable
+from scatterbench.report.tables.table import Cell, Table, one_line, plain_mark, wrappable
 
 STYLES = {"method": "", "control": "dim", "quoted": "italic", "failed": "red"}
 # A title and what data lie behind it, then the rule under the headings.

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from scatterbench.data.importing.arrays import Array, Container, read_npy
 from scatterbench.data.importing.formats import matlab
-from scatterbench.data.importing.limits import MAX_ARRAY_BYTES, check_bytes
+from scatterbench.data.importing.formats.arrays import Array, Container, read_npy
+from scatterbench.data.importing.formats.limits import MAX_ARRAY_BYTES, check_bytes
 
 _AXIS_LABELS = {
     label: letter

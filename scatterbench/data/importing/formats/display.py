@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scatterbench.data.importing.limits import UnusableError
+from scatterbench.data.importing.formats.limits import UnusableError
 from scatterbench.data.pairs import Frames
 
 LUMA = np.array([0.299, 0.587, 0.114])

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from scatterbench.data.importing.arrays import Array, Container
-from scatterbench.data.importing.limits import (
+from scatterbench.data.importing.formats.arrays import Array, Container
+from scatterbench.data.importing.formats.limits import (
     MAX_WHOLE_BYTES,
     UnusableError,
     check_bytes,

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from scatterbench.data.importing.formats.display import ORIENTATION_TAG, Display
-from scatterbench.data.importing.limits import MAX_FRAME_PIXELS, UnusableError, check_frames
+from scatterbench.data.importing.formats.limits import MAX_FRAME_PIXELS, UnusableError, check_frames
 from scatterbench.data.pairs import Frames
 
 _BMP_BITS_AT = 28

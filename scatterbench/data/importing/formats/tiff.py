@@ -9,10 +9,10 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from scatterbench.data.importing.arrays import on_disk
+from scatterbench.data.importing.formats.arrays import on_disk
 from scatterbench.data.importing.formats.display import ORIENTATION_TAG, Display
-from scatterbench.data.importing.layout import Layout
-from scatterbench.data.importing.limits import UnusableError, check_frames
+from scatterbench.data.importing.formats.layout import Layout
+from scatterbench.data.importing.formats.limits import UnusableError, check_frames
 from scatterbench.data.pairs import Frames
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)

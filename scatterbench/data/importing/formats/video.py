@@ -8,7 +8,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from scatterbench.data.importing.formats.display import ORIENTATIONS, Display
-from scatterbench.data.importing.limits import MAX_FRAME_PIXELS, UnusableError, check_frames
+from scatterbench.data.importing.formats.limits import MAX_FRAME_PIXELS, UnusableError, check_frames
 from scatterbench.data.pairs import Frames
 
 # FFmpeg would also open playlists, and whatever they point to.

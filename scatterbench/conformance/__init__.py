@@ -1,0 +1,1 @@
+"""Checks of a method before any run, and of the installation."""

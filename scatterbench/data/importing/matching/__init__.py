@@ -1,0 +1,1 @@
+"""Finds the files that a source names, and pairs speckle with targets."""

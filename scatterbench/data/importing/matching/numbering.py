@@ -1,0 +1,136 @@
+"""The counter in a file's name, and what two sides' counters say about how they pair."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from scatterbench.data.importing.matching.patterns import FIELDS
+from scatterbench.data.importing.reader import FileEntry
+from scatterbench.errors import InputError
+
+Group = tuple[str, ...]
+
+
+def counters(entries: Sequence[FileEntry], field: str) -> list[int]:
+    """The number that counts the entries, under any prefix or beside a timestamp. Empty if none."""
+    rows = _numbers(entries, field)
+    if not (varying := _varying(rows)):
+        return []
+    if len(varying) > 1:
+        groups: dict[Group, set[tuple[int, ...]]] = {}
+        for entry, row in zip(entries, rows, strict=True):
+            groups.setdefault(_group(entry, field, FIELDS), set()).add(row)
+        varying = [i for i in varying if all(_counts(group, i) for group in groups.values())]
+    # Seconds can pass for a counter, but they skip numbers and seldom start at 0.
+    columns = [[row[i] for row in rows] for i in varying]
+    return min(columns, key=lambda column: (max(column) - min(column), min(column)), default=[])
+
+
+def by_counter(
+    inputs: Sequence[FileEntry], targets: Sequence[FileEntry], field: str
+) -> list[list[FileEntry]] | None:
+    """Both sides named by their counters, so that `7` pairs with `Image_7`, if no names match."""
+    sides = inputs, targets
+    if {e.fields[field] for e in inputs} & {e.fields[field] for e in targets}:
+        return None
+    numbers = [counters(side, field) for side in sides]
+    # Among several numbers, another may be the one that names the target.
+    plain = all(len(_varying(_numbers(side, field))) == 1 for side in sides)
+    if not all(numbers) or not (plain or set(numbers[0]) == set(numbers[1])):
+        return None
+    return [
+        [replace(e, fields={**e.fields, field: str(n)}) for e, n in zip(side, ns, strict=True)]
+        for side, ns in zip(sides, numbers, strict=True)
+    ]
+
+
+def is_numbered(entries: Sequence[FileEntry]) -> bool:
+    return len(entries) == 1 or bool(counters(entries, "id") or _part_numbers(entries))
+
+
+def in_order(entries: Sequence[FileEntry]) -> list[FileEntry]:
+    """Files as the consecutive frames or parts of one stack, if their names say which each is."""
+    if len(entries) == 1 or "id" not in entries[0].fields:
+        return list(entries)
+    if not (numbers := counters(entries, "id") or _part_numbers(entries)):
+        raise InputError(
+            f"Cannot pair {entries[0]} and {entries[1]} with the frames of a stack: their names "
+            "do not show their order. Mark the number that does with {id}, as in '*_{id}.png'."
+        )
+    ordered = sorted(zip(numbers, entries, strict=True), key=lambda pair: pair[0])
+    for expected, (number, entry) in enumerate(ordered, min(*numbers, 1)):
+        if number != expected:
+            raise InputError(
+                f"Cannot pair {entry} with the frames of a stack: the files must be numbered from "
+                f"0 or 1 without gaps, and this one is number {number} in place of {expected}."
+            )
+    return [entry for _, entry in ordered]
+
+
+def _part_numbers(entries: Sequence[FileEntry]) -> list[int]:
+    """Recorders number a file only once the first is full: rec.tif, then rec_1 or rec_X2."""
+    first = min((entry.fields["id"] for entry in entries), key=len)
+    later = re.compile(rf"{re.escape(first.removesuffix('.ome'))}\D+([0-9]+)\D*")
+    numbers = {m[0]: int(m[1]) for entry in entries if (m := later.fullmatch(entry.fields["id"]))}
+    if len(numbers) != len(entries) - 1:
+        return []
+    numbers[first] = 0 if 1 in numbers.values() else 1
+    return [numbers[entry.fields["id"]] for entry in entries]
+
+
+def compare_ranges(
+    inputs: Sequence[FileEntry], targets: Sequence[FileEntry], shared: Collection[str], noun: str
+) -> str:
+    """Refuse sides that count from different starts. If they only may, a sentence that says so."""
+    doubt = ""
+    for field in (name for name in ("id", "frame") if name in shared):
+        ours, theirs = (_ranges(side, field, shared) for side in (inputs, targets))
+        for group in (group for group in ours if group in theirs):
+            (low, high), (target_low, target_high) = ours[group], theirs[group]
+            if low == target_low:
+                continue
+            doubt = (
+                f"The {noun} files{f' of {group[-1]}' if group else ''} are numbered {low} to "
+                f"{high}, and the targets {target_low} to {target_high}"
+            )
+            shifted = low - target_low == high - target_high and low < high
+            if shifted or ({low, target_low} == {0, 1} and high != target_high):
+                offset = "one" if abs(low - target_low) == 1 else abs(low - target_low)
+                raise InputError(
+                    f"{doubt}: they are off by {offset}, so equal numbers may not belong "
+                    "together. Renumber one side, or list the pairs in a manifest."
+                )
+    return doubt
+
+
+def _ranges(
+    entries: Sequence[FileEntry], field: str, shared: Collection[str]
+) -> dict[Group, tuple[int, int]]:
+    groups: dict[Group, list[int]] = {}
+    for entry, number in zip(entries, counters(entries, field), strict=False):
+        groups.setdefault(_group(entry, field, shared), []).append(number)
+    return {group: (min(numbers), max(numbers)) for group, numbers in groups.items()}
+
+
+def _group(entry: FileEntry, field: str, among: Collection[str]) -> Group:
+    """The wider fields, within which `field` counts."""
+    wider = FIELDS[: FIELDS.index(field)]
+    return tuple(entry.fields[name] for name in wider if name in among and name in entry.fields)
+
+
+def _numbers(entries: Sequence[FileEntry], field: str) -> list[tuple[int, ...]]:
+    """The numbers in each name, if the names differ in nothing else."""
+    pieces = [re.split(r"([0-9]+)", entry.fields[field]) for entry in entries]
+    alike = len({tuple(parts[::2]) for parts in pieces}) == 1
+    return [tuple(map(int, parts[1::2])) for parts in pieces] if alike else []
+
+
+def _varying(rows: Sequence[tuple[int, ...]]) -> list[int]:
+    columns = list(zip(*rows, strict=True))
+    return [i for i, column in enumerate(columns) if len(set(column)) > 1 or len(columns) == 1]
+
+
+def _counts(rows: Collection[tuple[int, ...]], column: int) -> bool:
+    """Whether a column never repeats, and the other numbers rise with it, as a timestamp's do."""
+    rest = [row[:column] + row[column + 1 :] for row in sorted(rows, key=lambda row: row[column])]
+    return len({row[column] for row in rows}) == len(rows) and rest == sorted(rest)

@@ -1,0 +1,1 @@
+"""The regression gate: is a candidate worse than its baseline?"""

@@ -1,0 +1,91 @@
+"""The gate's checks of speed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from scatterbench.errors import IncomparableError
+from scatterbench.gate.comparison import GateCheck, PendingCheck, Verdict
+from scatterbench.protocol.result import Result
+from scatterbench.ranking.board import Row
+from scatterbench.ranking.significance import slowdown_test
+
+SECOND_LOOK = 3
+
+
+@dataclass
+class SpeedGate:
+    """Compares latencies. Suites that share weights share one measurement in turns."""
+
+    threshold: float
+    in_turns: bool
+    trusts: bool
+    rounds: int
+    _measured: set[str] = field(default_factory=set)
+
+    def findings(self, old: Row, new: Row) -> Iterator[GateCheck | PendingCheck]:
+        if old.method.role != "method":
+            return
+        check = GateCheck.of(old, "speed", "latency", "skipped")
+        before, after = old.finished[0].result, new.newest.result
+        if not self.in_turns:
+            yield self._stored(check, old, new)
+        elif (key := _timed_path(before) + _timed_path(after)) not in self._measured:
+            self._measured.add(key)
+            try:
+                yield self._in_turns(check, before, after)
+            except IncomparableError as error:
+                yield replace(check, verdict="inconclusive", reason=str(error))
+
+    def _in_turns(self, check: GateCheck, before: Result, after: Result) -> PendingCheck:
+        """A suspect is timed again for longer. Only that counts, so the second look is fair."""
+        first = self._trial(check, _time_in_turns(before, after, self.rounds))
+        if first.loss <= self.threshold / 2:
+            return first
+        return self._trial(check, _time_in_turns(before, after, SECOND_LOOK * self.rounds))
+
+    def _stored(self, check: GateCheck, old: Row, new: Row) -> GateCheck | PendingCheck:
+        unusable: Verdict = "inconclusive" if self.trusts else "skipped"
+        machine = next((machine for machine in old.timings if machine in new.timings), None)
+        if machine is None:
+            return replace(check, verdict=unusable, reason="Not timed on the same hardware.")
+        before, after = old.timings[machine], new.timings[machine]
+        if before.id == after.id:
+            return replace(check, reason="Both hold the same measurement.")
+        if self.trusts and not (before.busy or after.busy):
+            # Neighbouring samples are not independent, so each block of them counts once.
+            samples = [before.latency_samples_ms, after.latency_samples_ms]
+            blocks = min(self.rounds, *map(len, samples))
+            medians = ([np.median(b) for b in np.array_split(s, blocks)] for s in samples)
+            return self._trial(check, list(zip(*medians, strict=True)))
+        first, second = before.latency_ms.median, after.latency_ms.median
+        return replace(
+            check,
+            verdict=unusable,
+            reason="Timed on a busy machine." if self.trusts else "Stored timings are not gated.",
+            baseline=first,
+            candidate=second,
+            change=100 * (second / first - 1),
+        )
+
+    def _trial(self, check: GateCheck, rounds: Sequence[tuple[float, float]]) -> PendingCheck:
+        ratio, p = slowdown_test(rounds)
+        first, second = np.median(rounds, axis=0).tolist()
+        slowdown = 100 * (ratio - 1)
+        measured = replace(
+            check, baseline=first, candidate=second, change=slowdown, threshold=self.threshold, p=p
+        )
+        return PendingCheck(measured, slowdown)
+
+
+def _timed_path(result: Result) -> str:
+    training = [data.digest for data in result.protocol.training]
+    return repr((result.method, result.weights, result.environment.accelerated, training))
+
+
+def _time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tuple[float, float]]:
+    # This loads the runner, which a comparison of stored results has no use for.
+    from scatterbench.models.turns import time_in_turns
+
+    return time_in_turns(baseline, candidate, rounds)

@@ -1,0 +1,109 @@
+"""The devices and libraries at hand, found without importing torch where that is possible."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import psutil
+
+from scatterbench import __version__
+from scatterbench.cache import Metadata, cache_root, obtain
+from scatterbench.errors import InputError, ScatterbenchError, unknown
+from scatterbench.files import digest
+from scatterbench.protocol.result import Environment, Hardware
+from scatterbench.protocol.timing import own_cores
+
+LIBRARIES = ("torch", "numpy", "scipy", "scikit-image", "onnxruntime")
+PROBE = """
+import json, torch
+names = {f"cuda:{i}": torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())}
+if torch.backends.mps.is_available():
+    names["mps"] = "Apple GPU (MPS)"
+print(json.dumps(names))
+"""
+
+
+@dataclass(frozen=True)
+class Device:
+    """`name` is torch's: "cpu", "cuda:1" or "mps"."""
+
+    name: str
+    hardware: Hardware
+
+
+def check_device_name(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise unknown("device", name, ("auto", "cpu", "cuda", "mps"))
+
+
+def find_devices(name: str) -> list[Device]:
+    """What `--device` means here. "auto" and "cuda" give every visible GPU."""
+    check_device_name(name)
+    found = {} if name == "cpu" else accelerators()
+    kind = "cuda" if name == "auto" else name
+    chosen = {key: model for key, model in found.items() if kind in (key, key.split(":")[0])}
+    if not chosen and name not in ("auto", "cpu"):
+        choices = ", ".join(repr(choice) for choice in [*found, "cpu"])
+        raise InputError(f"The device {name!r} is not available here. Use {choices}.")
+    return [_device(key, model) for key, model in chosen.items()] or [_device("cpu", None)]
+
+
+def accelerators() -> Metadata:
+    """The model of each GPU, by its torch name. Asked once for each boot, since torch is slow."""
+    build = version("torch")
+    if build.endswith("+cpu"):
+        return {}
+
+    def probe(folder: Path) -> Metadata:
+        asked = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
+        if asked.returncode:
+            raise ScatterbenchError(f"torch does not start: {asked.stderr.strip()[-300:]}")
+        return json.loads(asked.stdout.splitlines()[-1])
+
+    visible = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID")]
+    key = digest([platform.node(), psutil.boot_time(), sys.prefix, build, visible])
+    return obtain(cache_root() / "devices" / key, "GPUs", probe).metadata
+
+
+def environment(device: Device, accelerated: bool) -> Environment:
+    versions = {"scatterbench": __version__, "python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return Environment(
+        hardware=device.hardware,
+        accelerated=accelerated,
+        system=f"{platform.system()} {platform.machine()}",
+        versions=versions,
+    )
+
+
+def _device(name: str, model: str | None) -> Device:
+    kind = name.split(":")[0]
+    fields = {"device": kind, "cpu": _cpu_model(), "threads": _threads(), "accelerator": model}
+    return Device(name, Hardware.model_validate(fields))
+
+
+def _threads() -> int:
+    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(chosen):
+        return int(chosen)
+    return min(len(own_cores()), psutil.cpu_count(logical=False) or 1)
+
+
+def _cpu_model() -> str:
+    if sys.platform == "darwin":
+        return subprocess.getoutput("sysctl -n machdep.cpu.brand_string")
+    if sys.platform != "linux":
+        return platform.processor()
+    first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
+    info = dict(re.findall(r"^(.+?)\s*: (.*)$", first, re.MULTILINE))
+    name = info.get("model name", platform.machine())
+    # Virtual machines give one name to several generations.
+    return f"{name} ({info['cpu family']}/{info['model']})" if "cpu family" in info else name

@@ -1,0 +1,223 @@
+"""Applies a result's trained weights to new speckle files."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace as changed
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.data.imported import Half, Range, Recipe, read_imported
+from scatterbench.data.importing import scaling
+from scatterbench.data.importing.formats.arrays import write_npy
+from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
+from scatterbench.data.importing.loading import halves
+from scatterbench.data.importing.matching.pairing import bundle
+from scatterbench.data.importing.matching.patterns import FileSource, find_entries
+from scatterbench.data.importing.reader import FileEntry, Reader
+from scatterbench.data.importing.spool import Spool
+from scatterbench.data.importing.wording import counted, spell_shape
+from scatterbench.data.library import open_split
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import InputError
+from scatterbench.files import replacing
+from scatterbench.protocol.result import Result, load_result
+
+FILE_SUFFIXES = (".npy", ".tif", ".tiff", ".png")
+# Speckle is not bounded, but floats that are this bright are on another scale than the training's.
+BRIGHTEST = 16
+
+
+def reconstruct(
+    result: Result | FileSource,
+    speckle: FileSource,
+    out: FileSource,
+    *,
+    sequences: bool = False,
+    speckle_range: Range | None = None,
+    speckle_axes: str | None = None,
+    speckle_shape: Size | None = None,
+    device: str = "auto",
+    accelerate: bool = True,
+    replace: bool = False,
+    say: Callable[[str], None] = lambda note: None,
+) -> Path:
+    """Reconstruct each frame of `speckle`, prepared as the training frames were.
+
+    `out` is an NPY or TIFF stack of float32, one PNG, or a folder of 16-bit PNGs that are named
+    after their sources. Each option is the flag of `reconstruct` with the same name.
+    """
+    result = result if isinstance(result, Result) else load_result(Path(result))
+    scaling.check_range(speckle_range, "--speckle-range")
+    notes: list[str] = []
+    entries, path = find_entries(speckle, notes), Path(out)
+    _check_out(path, entries, replace)
+    trained_on, half, axes, tables_applied = _preparation(result)
+    expected = None if half or trained_on.crop else trained_on.source_shape
+    layout = Layout("--speckle-", speckle_axes or axes, as_shape(speckle_shape) or expected)
+
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        Reader(layout, tables_applied=tables_applied) as reader,
+        Spool("speckle", trained_on.crop, trained_on.size) as spool,
+    ):
+        runs = []
+        for group in bundle(entries).values():
+            start = len(spool)
+            for entry in group:
+                for position, frame in enumerate(reader.frames(entry)):
+                    spool.append(_speckle_in(frame, entry, trained_on, half), entry, position)
+            runs.append(slice(start, len(spool)))
+        if path.suffix.lower() == ".png" and len(spool) > 1:
+            raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")
+        recipe = _recipe(spool, trained_on, speckle_range)
+        scaling.write_scaled(prepared := Path(scratch, "s.npy"), spool, recipe)
+        for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
+            say(note)
+
+        from scatterbench.models.trained import load_trained
+
+        trained, frames = load_trained(result, device, accelerate), np.load(prepared, mmap_mode="r")
+        in_time = sequences or "frame" in entries[0].fields
+        images = (
+            image.clip(0, 1)
+            for run in (runs if in_time else [slice(None)])
+            for chunk in trained.reconstruct(frames[run], sequence=in_time)
+            for image in chunk
+        )
+        _write(path, images, spool.entries, trained.geometry.target)
+        say(f"Reconstructed {counted(len(spool), 'frame')} with {result.method.label}.")
+    return path
+
+
+def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None, bool]:
+    """How the training speckle was read: recipe, half of an image, axes, and display tables."""
+    if result.status != "ok":
+        raise InputError(f"That run of {result.method.label} failed, so it has no weights.")
+    protocol, used = result.protocol, result.protocol.training[0]
+    datasets = load_registry().datasets
+    if used.dataset not in datasets:
+        raise InputError(
+            f"The weights were trained on {used.dataset!r}, which is not here. "
+            "Import it again as before, so that new frames can be prepared in the same way."
+        )
+    spec = datasets[used.dataset]
+    stored = open_split(spec, used.split, protocol.data_seed, protocol.preset)
+    if not spec.folder:
+        height, width = stored.metadata["speckle_shape"]
+        return Recipe((height, width), "float32"), None, None, False
+    if stored.metadata["digest"] != used.digest:
+        raise InputError(
+            f"The dataset {spec.name!r} has been replaced by a different import since these "
+            "weights were trained. Run the method again, or import the earlier data again."
+        )
+    imported = read_imported(Path(spec.folder))
+    return imported.speckle, imported.speckle_half, imported.speckle_axes, imported.format == 1
+
+
+def _speckle_in(frame: Frames, entry: FileEntry, trained_on: Recipe, half: Half | None) -> Frames:
+    height, width = trained_on.source_shape
+    if half and frame.shape[:2] == (height, 2 * width):
+        return halves(frame, entry, half)[0]
+    if frame.shape[:2] != (height, width) and (half or not trained_on.crop):
+        raise InputError(
+            f"{entry} is {spell_shape(frame.shape[:2])}, but the weights were trained on speckle "
+            f"of {spell_shape(trained_on.source_shape)}."
+        )
+    return frame
+
+
+def _recipe(spool: Spool, trained_on: Recipe, given: Range | None) -> Recipe:
+    """The training frames' scale, if the new frames can be on it."""
+    if given:
+        return changed(spool.recipe, range=given)
+    recipe = changed(spool.recipe, range=trained_on.range)
+    low, high = spool.span()[0], spool.peak()
+    kinds = {recipe.source_type, trained_on.source_type}
+    # Floats in [0, 1] and whole-range images share a scale, but 8 and 16 bits may not.
+    plain = not recipe.range and "float32" in kinds and kinds <= {"float32", *scaling.IMAGE_TYPES}
+    black, white = recipe.range or scaling.type_range(recipe)
+    too_bright = max(black - low, high - black) > BRIGHTEST * (white - black)
+    scaled_already = kinds == {"float32"} and white > BRIGHTEST and 0 < high <= 1
+    if (len(kinds) > 1 and not plain) or too_bright or scaled_already:
+        black, white = trained_on.range or scaling.type_range(trained_on)
+        raise InputError(
+            f"{spool.brightest()} is {recipe.source_type} and reaches {high:g}, but the training "
+            f"speckle was {trained_on.source_type} on a scale of {black:g} to {white:g}. "
+            "Give the values that correspond to those with --speckle-range LOW:HIGH."
+        )
+    return recipe
+
+
+def _check_out(path: Path, sources: Sequence[FileEntry], replace: bool) -> None:
+    if path.suffix.lower() not in FILE_SUFFIXES:
+        if path.suffix[1:].isalpha() or path.suffix.lower() == ".h5":
+            raise InputError(f"{path} must be a folder, or end in {', '.join(FILE_SUFFIXES)}.")
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path} already exists. Choose a new or empty folder.")
+    elif path.exists():
+        if any(path.samefile(entry.path) for entry in sources):
+            raise InputError(f"{path} is a source file, which is never written over.")
+        if not replace:
+            raise InputError(f"{path} already exists. Choose another name, or add --replace.")
+
+
+def _write(
+    path: Path, images: Iterator[Frames], sources: Sequence[FileEntry], size: tuple[int, int]
+) -> None:
+    suffix, shape = path.suffix.lower(), (len(sources), *size)
+    if suffix not in FILE_SUFFIXES:
+        _write_folder(path.absolute(), zip(_names(sources), images, strict=True))
+        return
+    with replacing(path) as scratch:
+        if suffix == ".png":
+            _write_png(scratch, next(images))
+        elif suffix == ".npy":
+            with scratch.open("wb") as file:
+                write_npy(file, images, shape, np.float32)
+        else:
+            import tifffile
+
+            big = 4 * np.prod(shape) > 2**31
+            tifffile.imwrite(
+                scratch,
+                images,
+                shape=shape,
+                dtype=np.float32,
+                photometric="minisblack",
+                bigtiff=big,
+            )
+
+
+def _write_folder(folder: Path, named: Iterable[tuple[str, Frames]]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        for name, image in named:
+            (file := Path(scratch, name)).parent.mkdir(parents=True, exist_ok=True)
+            _write_png(file, image)
+        folder.mkdir(exist_ok=True)
+        for finished in list(Path(scratch).iterdir()):
+            finished.rename(folder / finished.name)
+
+
+def _write_png(path: Path, image: Frames) -> None:
+    Image.fromarray(np.rint(image * 65535).astype(np.uint16)).save(path, compress_level=1)
+
+
+def _names(sources: Sequence[FileEntry]) -> Iterator[str]:
+    """A name for each frame: its source's, with the key and the frame's number if need be."""
+    common = os.path.commonpath([entry.path.absolute().parent for entry in sources])
+    keyed = len({entry.key for entry in sources}) > 1
+    for entry, frames in groupby(sources):
+        stem = str(entry.path.absolute().relative_to(common).with_suffix(""))
+        if keyed:
+            stem += "_" + re.sub(r"\W", "_", entry.key or "")
+        if (count := len(list(frames))) == 1:
+            yield f"{stem}.png"
+        else:
+            yield from (f"{stem}_{n:0{len(str(count))}}.png" for n in range(1, count + 1))

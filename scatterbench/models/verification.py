@@ -1,0 +1,215 @@
+"""`verify`: how far a result can be trusted, from its own arithmetic up to scoring it again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.data.pairs import STORED_TYPES, Frames
+from scatterbench.errors import InputError, describe
+from scatterbench.files import file_digest
+from scatterbench.plugin.registry import Registry
+from scatterbench.plugin.source import source_of
+from scatterbench.progress import Monitor
+from scatterbench.protocol.limits import check_weights_size, open_npz
+from scatterbench.protocol.result import Result, Verification, load_result
+from scatterbench.runs.job import Suite
+from scatterbench.runs.plan.methods import choose_methods
+from scatterbench.runs.plan.suites import find_suite, prepare_suite
+from scatterbench.scoring.consistency import inconsistencies
+from scatterbench.scoring.fingerprint import describe_metric, fingerprint
+from scatterbench.scoring.scores import score_frames
+
+Level = Literal["summaries", "protocol", "reconstructions", "weights"]
+
+# How far a mean may move between devices and precisions: in dB, and for unitless metrics.
+DECIBELS, UNITLESS = 0.02, 0.002
+# Single images may move this many times as far.
+IMAGE_FACTOR = 25
+
+
+@dataclass(frozen=True)
+class VerificationReport:
+    """`level` is how far the checks went. `shifts` are the changes in each mean on rescoring.
+
+    `obstacle` says why the protocol could not be checked, if it could not.
+    """
+
+    path: Path
+    level: Level
+    problems: list[str]
+    shifts: dict[str, float]
+    obstacle: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems and not self.obstacle
+
+
+def verify(
+    result: str | Path,
+    *,
+    rescore: bool = False,
+    weights: str | Path | None = None,
+    reconstructions: str | Path | None = None,
+    method: str | None = None,
+    device: str = "auto",
+    accelerate: bool = True,
+    record: bool = False,
+) -> VerificationReport:
+    """Check a result file's summaries and protocol, and score it again if asked to.
+
+    `rescore` takes the weights from the cache, and `weights` from a file; `method` says where
+    their class is, if it is not installed. `reconstructions` is an .npz with an array for each
+    set. `record` notes a passed rescoring in the file, for boards to show.
+    """
+    path, stored, registry = Path(result), load_result(result), load_registry()
+    sources = sum(map(bool, (rescore, weights, reconstructions)))
+    if sources > 1 or (record and not sources) or (method and not weights):
+        raise InputError(
+            "Give one of --rescore, --weights and --reconstructions. "
+            "--record needs one of them, and --method needs --weights."
+        )
+    if weights:
+        check_weights_size(Path(weights))
+    problems = inconsistencies(stored)
+    if stored.verification and stored.verification.scores_digest != stored.scores_digest:
+        problems.append("the scores were changed after they were verified")
+    protocol = stored.protocol
+    if protocol.suite.removesuffix(".val") not in registry.suites:
+        obstacle = f"the suite {protocol.suite} is not installed or imported here"
+        return VerificationReport(path, "summaries", problems, {}, obstacle)
+    if stored.status == "failed":
+        return VerificationReport(path, "summaries", problems, {})
+    spec = find_suite(protocol.suite, registry)
+    suite = prepare_suite(
+        spec, registry, protocol.preset, protocol.data_seed, False, cache(source_of), Monitor()
+    )
+    if suite.error:
+        return VerificationReport(path, "summaries", problems, {}, suite.error)
+    problems += _protocol_problems(stored, suite)
+    if problems or not sources:
+        return VerificationReport(path, "protocol", problems, {})
+    level: Literal["reconstructions", "weights"] = (
+        "reconstructions" if reconstructions else "weights"
+    )
+    if weights and (not stored.weights or file_digest(Path(weights)) != stored.weights.sha256):
+        return VerificationReport(
+            path, level, [f"{weights} is not the weights file of this result"], {}
+        )
+    if reconstructions:
+        frames = _read_reconstructions(Path(reconstructions), suite)
+    else:
+        frames = _reconstruct(stored, suite, registry, weights, method, device, accelerate)
+    shifts = _rescore(stored, suite, frames, problems)
+    if record and not problems:
+        mark = Verification(level=level, date=datetime.now(UTC), scores_digest=stored.scores_digest)
+        stored.model_copy(update={"verification": mark}).save(path)
+    return VerificationReport(path, level, problems, shifts)
+
+
+def _protocol_problems(result: Result, suite: Suite) -> Iterator[str]:
+    stated = result.protocol.model_dump()
+    for field, value in suite.protocol.model_dump().items():
+        if stated[field] != value:
+            yield f"protocol.{field} is not that of the installed suite {suite.spec.name}"
+    for name, split in suite.sets.items():
+        labels = {key: values.tolist() for key, values in split.pairs().labels.items()}
+        if name in result.sets and result.sets[name].labels != labels:
+            yield f"the labels of {name} are not those of its data"
+    for spec in (metric.spec for metric in suite.metrics if metric.spec.name in result.metrics):
+        info = result.metrics[spec.name]
+        targets = suite.training["val"].pairs().target
+        if not info.is_same_metric(describe_metric(spec, fingerprint(spec, targets))):
+            yield f"the metric {spec.name} is not the installed one"
+
+
+def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
+    """Only the sets' arrays are unpacked, once their headers show them to be of the right size."""
+    with open_npz(path) as archive:
+        members = [name for name in archive.namelist() if name.endswith(".npy")]
+        headers = {member.removesuffix(".npy"): _header(archive, member) for member in members}
+        for name, split in suite.sets.items():
+            shape = split.pairs().target.shape
+            if name not in headers or headers[name][0] != shape:
+                held = ", ".join(f"{key} {header[0]}" for key, header in headers.items())
+                raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
+            if headers[name][1].kind != "f" and headers[name][1] not in STORED_TYPES:
+                raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
+        frames = {name: npy.read_array(archive.open(f"{name}.npy")) for name in suite.sets}
+    for name, array in frames.items():
+        if not np.isfinite(array).all():
+            raise InputError(f"{path}: {name} holds values that are NaN or infinite.")
+    return frames
+
+
+def _header(archive: ZipFile, member: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    with archive.open(member) as file:
+        first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+    return shape, dtype
+
+
+def _reconstruct(
+    result: Result,
+    suite: Suite,
+    registry: Registry,
+    weights: str | Path | None,
+    method: str | None,
+    device: str,
+    accelerate: bool,
+) -> dict[str, Frames]:
+    from scatterbench.models.trained import load_trained, restore
+    from scatterbench.training.loading import factory, load_target
+
+    if weights:
+        # Only the user may name a file to run: the result may be a stranger's.
+        selector = method or registry.methods[result.method.name].name
+        choice = choose_methods([selector], registry, result.protocol.preset, source_of, Monitor())[
+            0
+        ]
+        build = factory(load_target(choice.spec.target), result.method.options)
+        try:
+            trained = restore(result, build, Path(weights), device, accelerate)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(f"{weights} does not fit {selector}: {describe(error)}") from error
+    else:
+        trained = load_trained(result, device, accelerate)
+    frames = {}
+    for name, split in suite.sets.items():
+        pairs = split.pairs()
+        predictor = trained.predictor(pairs.speckle)
+        frames[name] = np.empty(pairs.target.shape, np.float32)
+        for group in predictor.groups(len(pairs), pairs.sequences()):
+            for numbers, images in predictor.reconstruct(pairs.speckle, group):
+                frames[name][numbers] = images
+    return frames
+
+
+def _rescore(
+    result: Result, suite: Suite, frames: Mapping[str, Frames], problems: list[str]
+) -> dict[str, float]:
+    shifts = {}
+    for name, split in suite.sets.items():
+        pairs, scored = split.pairs(), result.sets[name]
+        stated = {**scored.scores, **scored.stability}
+        for spec in (metric.spec for metric in suite.metrics if metric.spec.name in stated):
+            again = score_frames(spec, frames[name], pairs.target, pairs.sequences())
+            change = np.nan_to_num(np.array(again, float)) - np.nan_to_num(
+                np.array(stated[spec.name], float)
+            )
+            allowed = DECIBELS if spec.unit == "dB" else UNITLESS
+            shifts[f"{name}.{spec.name}"] = float(change.mean())
+            if abs(change.mean()) > allowed or np.abs(change).max() > IMAGE_FACTOR * allowed:
+                problems.append(
+                    f"{spec.name} on {name} comes out differently: by {change.mean():+.4f} on "
+                    f"average, and by up to {np.abs(change).max():.4f}"
+                )
+    return shifts

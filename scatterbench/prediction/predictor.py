@@ -1,0 +1,159 @@
+"""Feeds frames to a trained method, from host memory to host memory, and checks what returns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import MethodError
+from scatterbench.files import derive_seed
+from scatterbench.plugin.options import Preset
+from scatterbench.prediction.inspection import cost_of, is_traceable
+from scatterbench.prediction.onnx_runtime import RuntimeForward, check_agreement
+from scatterbench.protocol.timing import THROUGHPUT_BATCH
+from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.graphs import TensorFunction, graphed
+from scatterbench.training.method import BaseMethod, RandomMethod, StreamMethod
+from scatterbench.training.samples import to_tensor
+from scatterbench.training.seeding import seed_everything
+
+# Frames larger than 128×128 go in smaller batches.
+BATCH_PIXELS = THROUGHPUT_BATCH * 128 * 128
+
+
+def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
+    """Tracing a network takes a second or two on a CPU, but compiling takes minutes on CUDA."""
+    return preset == "paper" or (preset == "quick" and acceleration.device.type == "cpu")
+
+
+class Predictor:
+    """`example` is one real frame, 1×1×H×W. A short run turns `compiled` off.
+
+    With `costed`, the work of one call is counted, before acceleration hides it.
+    """
+
+    def __init__(
+        self,
+        method: BaseMethod,
+        example: Tensor,
+        acceleration: Acceleration,
+        seed: int,
+        compiled: bool = True,
+        costed: bool = False,
+    ) -> None:
+        self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
+        pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
+        self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
+        # Unlike each other, so that a value frozen into a trace shows.
+        self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
+        self.cost = cost_of(method, self._on_device(example, None)) if costed else None
+        self._traceable = is_traceable(method, self._on_device(example, None))
+        self._runners: dict[int, TensorFunction] = {}
+        if acceleration.enabled and method.networks():
+            acceleration.timed_as_compilation(lambda: self._accelerate(compiled))
+
+    def extra_inputs(self, numbers: Sequence[int], state: Tensor | None) -> list[Tensor]:
+        """The noise of the images with these numbers, or the state, as the method needs."""
+        if isinstance(self.method, RandomMethod) and self.method.noise_shape:
+            noise = torch.empty(len(numbers), *self.method.noise_shape)
+            for row, number in zip(noise, numbers, strict=True):
+                seed = derive_seed(self._seed, "noise", int(number))
+                row.normal_(generator=torch.Generator().manual_seed(seed))
+            return [noise]
+        if isinstance(self.method, StreamMethod):
+            return [torch.zeros(len(numbers), *self.method.state_shape) if state is None else state]
+        return []
+
+    @torch.no_grad()
+    def __call__(
+        self, speckle: Tensor, numbers: Sequence[int], state: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """One batch's reconstructions on the host, and the state for the frames that follow."""
+        if len(speckle) not in self._runners:
+            self._runners[len(speckle)] = graphed(self._forward, self.acceleration, self._traceable)
+        images, *states = self._runners[len(speckle)](speckle, *self.extra_inputs(numbers, state))
+        return images.cpu(), states[0] if states else None
+
+    def groups(self, count: int, sequences: Sequence[range]) -> list[Sequence[range]]:
+        """The work in independent batches of sequences. Stills are sequences of one."""
+        if not (sequences and isinstance(self.method, StreamMethod)):
+            sequences = [range(index, index + 1) for index in range(count)]
+        return [
+            sequences[i : i + self.batch_size] for i in range(0, len(sequences), self.batch_size)
+        ]
+
+    def reconstruct(
+        self, frames: Frames, group: Sequence[range], batch_size: int | None = None
+    ) -> Iterator[tuple[NDArray[Any], NDArray[np.float32]]]:
+        """Frame numbers and their reconstructions, one time step of the group after another."""
+        seed_everything(self.acceleration.device, self._seed, "prediction", group[0].start)
+        # Every batch is filled to one size, so that one trace serves them all.
+        filled = [*group, *[group[-1]] * ((batch_size or self.batch_size) - len(group))]
+        state = None
+        for moment in range(max(map(len, group))):
+            numbers = [sequence[min(moment, len(sequence) - 1)] for sequence in filled]
+            images, state = self(to_tensor(frames[numbers]), numbers, state)
+            if not images.isfinite().all():
+                raise MethodError("It returned NaN or infinity.")
+            live = [row for row, sequence in enumerate(group) if moment < len(sequence)]
+            yield np.array(numbers)[live], images[live, 0].numpy()
+
+    def _forward(self, speckle: Tensor, *extra: Tensor) -> list[Tensor]:
+        output = self.method(speckle, *extra)
+        states: list[Tensor] = []
+        if isinstance(self.method, StreamMethod):
+            if not isinstance(output, tuple) or len(output) != 2:
+                raise MethodError("A StreamMethod must return the reconstruction and the state.")
+            output, *states = output
+        wanted = (len(speckle), 1, *self.method.geometry.target)
+        if not isinstance(output, Tensor) or not output.is_floating_point():
+            kind = output.dtype if isinstance(output, Tensor) else type(output).__name__
+            raise MethodError(f"It returned {kind}, not a floating-point tensor.")
+        if output.shape[1:] != wanted[1:]:
+            raise MethodError(f"It returned shape {tuple(output.shape)}, not {wanted}.")
+        if len(output) != len(speckle):
+            raise MethodError(f"It returned {len(output)} images for {len(speckle)} frames.")
+        # A state that is the input itself would be overwritten in a CUDA graph's buffer.
+        return [output.float(), *(state.clone() for state in states)]
+
+    def _accelerate(self, compiled: bool) -> None:
+        acceleration, networks = self.acceleration, self.method.networks()
+        expected = self._probe_outputs()
+
+        def prepare() -> None:
+            acceleration.release(networks)
+            acceleration.prepare(networks, compiled and acceleration.graphs)
+            self._probe_outputs()
+
+        acceleration.trying_formats(prepare)
+        if not compiled or acceleration.device.type != "cpu":
+            return
+        try:
+            if not self._traceable:
+                raise ValueError("its work depends on its input's values")
+            for network in networks:
+                network.forward = RuntimeForward(network, acceleration)
+            # A trace sees only arguments and return values, not attributes set on the module.
+            check_agreement(self._probe_outputs(), expected)
+        except Exception as error:
+            acceleration.release(networks)
+            acceleration.fell_back("It runs in PyTorch, not ONNX Runtime", error)
+
+    @torch.no_grad()
+    def _probe_outputs(self) -> list[Tensor]:
+        seed_everything(self.acceleration.device, "probe")
+        outputs, state = [], None
+        for frame in self._probes:
+            image, *states = self._forward(*self._on_device(frame, state))
+            outputs.append(image.clone())
+            state = states[0] if states else None
+        return outputs
+
+    def _on_device(self, frame: Tensor, state: Tensor | None) -> list[Tensor]:
+        inputs = [frame, *self.extra_inputs([0], state)]
+        return [value.to(self.acceleration.device, copy=True) for value in inputs]

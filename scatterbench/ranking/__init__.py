@@ -1,0 +1,1 @@
+"""From result files to rows, and from rows to ranks."""

@@ -1,0 +1,1 @@
+"""The tables of a board, before they are written in any format."""

@@ -1,0 +1,1 @@
+"""Where requests run, what they show meanwhile, and how they stop."""

@@ -1,0 +1,102 @@
+"""Progress on standard error: bars with the time left on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from scatterbench.progress import Monitor
+from scatterbench.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+LINE_SECONDS = 20.0
+
+
+class NotesDisplay:
+    """Shows notes, such as a fallback or a traceback, and no progress."""
+
+    def progress(self, label: str, stage: str, done: int, total: int) -> None:
+        """An empty `stage` means that the work called `label` is over."""
+
+    def note(self, label: str, text: str) -> None:
+        print(printable(f"{label}: {text}" if label else text), file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        pass
+
+    def monitor(self, label: str, stopping: Callable[[], bool] = lambda: False) -> Monitor:
+        return Monitor(partial(self.progress, label), partial(self.note, label), stopping)
+
+
+class LogDisplay(NotesDisplay):
+    """For logs: a line when a stage starts, and now and then while it lasts."""
+
+    def __init__(self) -> None:
+        self._stages: dict[str, tuple[str, float, int]] = {}
+        self._printed: dict[str, float] = {}
+
+    def progress(self, label: str, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        current, started, first = self._stages.get(label, ("", now, 0))
+        if stage != current or not first:
+            self._stages[label] = (stage, now, done)
+        if stage and stage != current:
+            self.note(label, stage)
+            self._printed[label] = now
+        elif 0 < first < done and now > self._printed[label] + LINE_SECONDS:
+            minutes, seconds = divmod(round((now - started) * (total - done) / (done - first)), 60)
+            self.note(label, f"{stage} {done}/{total}, {minutes}:{seconds:02} left")
+            self._printed[label] = now
+
+
+class BarDisplay(NotesDisplay):
+    def __init__(self) -> None:
+        self._bars: Progress | None = None
+        self._tasks: dict[str, tuple[tuple[str, int], TaskID]] = {}
+
+    def progress(self, label: str, stage: str, done: int, total: int) -> None:
+        if not stage and self._bars is None:
+            return
+        bars = self._bars = self._bars or _start_bars()
+        if label in self._tasks and self._tasks[label][0] != (stage, total):
+            bars.remove_task(self._tasks.pop(label)[1])
+        if stage and label not in self._tasks:
+            text = printable(f"{label}: {stage}" if label else stage)
+            self._tasks[label] = (
+                (stage, total),
+                bars.add_task(text, total=total or None, completed=done),
+            )
+        elif stage:
+            bars.update(self._tasks[label][1], completed=done)
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()
+
+
+def make_display(progress: bool) -> NotesDisplay:
+    if not progress:
+        return NotesDisplay()
+    return BarDisplay() if sys.stderr.isatty() else LogDisplay()
+
+
+def _start_bars() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(compact=True),
+        console=Console(stderr=True),
+        transient=True,
+        # Drawing competes with the method that is being timed.
+        refresh_per_second=2,
+        redirect_stdout=False,
+    )
+    bars.start()
+    return bars

@@ -1,1 +1,0 @@
-"""Running a trained method: the one path that is both scored and timed."""

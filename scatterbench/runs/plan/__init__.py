@@ -1,0 +1,1 @@
+"""From selectors and suites' names to requests."""

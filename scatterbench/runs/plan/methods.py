@@ -1,0 +1,110 @@
+"""From `--method` selectors to methods with every option settled."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from scatterbench.cache import Metadata, cache_root, obtain
+from scatterbench.errors import InputError, ScatterbenchError, describe
+from scatterbench.files import digest, disguised, file_digest, nearby
+from scatterbench.plugin.options import ADAPTATION_OPTIONS, Option, Preset
+from scatterbench.plugin.registry import Registry
+from scatterbench.plugin.selector import Selector, spell_changes
+from scatterbench.plugin.source import SourceCode, harness_digest, is_file_target
+from scatterbench.plugin.specs import MethodSpec
+from scatterbench.progress import Monitor
+from scatterbench.runs.job import ChosenMethod
+from scatterbench.workers.processes import in_worker
+
+
+def choose_methods(
+    selectors: Iterable[str],
+    registry: Registry,
+    preset: Preset,
+    find_source: Callable[[str], SourceCode],
+    monitor: Monitor,
+    reuse: bool = False,
+) -> list[ChosenMethod]:
+    """One choice for each point of each selector's grid, without repeats."""
+    choices: dict[str, ChosenMethod] = {}
+    for text in selectors:
+        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor, reuse):
+            first = choices.setdefault(choice.label, choice)
+            if first.spec.target != choice.spec.target:
+                raise InputError(
+                    f"{first.selector} and {choice.selector} would both be called {choice.label}. "
+                    "Rename a file or a class."
+                )
+    return list(choices.values())
+
+
+def _expand(
+    selector: Selector,
+    registry: Registry,
+    preset: Preset,
+    find_source: Callable[[str], SourceCode],
+    monitor: Monitor,
+    reuse: bool = False,
+) -> Iterator[ChosenMethod]:
+    if selector.name.endswith(".py"):
+        raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
+    if not is_file_target(selector.name):
+        everything = selector.name == "all"
+        for spec in registry.methods if everything else [registry.methods[selector.name]]:
+            yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
+        return
+    bare, shown = _file_spec(selector.name)
+    source = find_source(bare.target)
+    try:
+        spec = _read_spec(bare, source, monitor, reuse)
+    except InputError:
+        raise
+    except ScatterbenchError as error:
+        yield ChosenMethod(bare, {}, bare.name, shown, source, describe(error))
+    else:
+        yield from _points(selector, spec, shown, source, preset)
+
+
+def _points(
+    selector: Selector, spec: MethodSpec, shown: str, source: SourceCode, preset: Preset
+) -> Iterator[ChosenMethod]:
+    adapting = {name: o for name, o in ADAPTATION_OPTIONS.items() if name in selector.grid}
+    spec = replace(spec, options={**adapting, **spec.options})
+    for values in selector.expand(spec.options, preset):
+        changes = spell_changes(values, spec.options, preset)
+        # An option may name a file, such as a checkpoint, that is read from anywhere by any means.
+        texts = {name: value for name, value in values.items() if isinstance(value, str)}
+        inputs = {n: file_digest(Path(t)) for n, t in texts.items() if os.path.isfile(t)}  # noqa: PTH113
+        yield ChosenMethod(
+            spec, values, spec.name + changes, shown + changes, source, inputs=inputs
+        )
+
+
+def _file_spec(text: str) -> tuple[MethodSpec, str]:
+    """What is known without running the file, and how to name it without an absolute path."""
+    location, _, name = text.rpartition(":")
+    file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)
+    if not file.is_file():
+        raise InputError(f"There is no file {location}.")
+    shown = disguised(str(nearby(Path(location).expanduser())))
+    plain = re.sub(r"^\W|[^\w.-]", "_", f"{file.stem}.{name}"[-64:])
+    return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown}:{name}"
+
+
+def _read_spec(bare: MethodSpec, source: SourceCode, monitor: Monitor, reuse: bool) -> MethodSpec:
+    """Read in a worker, since importing may crash, and every time, since a default may come from
+    anywhere. With `reuse`, the last reading serves.
+    """
+
+    def build(folder: Path) -> Metadata:
+        task = "scatterbench.training.loading:read_spec"
+        return in_worker(monitor, task, bare.target)
+
+    code = harness_digest("training/loading.py", "plugin/options.py", "plugin/literals.py")
+    key = digest([bare.name, source.key, code])
+    place = cache_root() / "specs" / key
+    metadata = obtain(place, bare.name, build, lambda entry: reuse, monitor.wait).metadata
+    options = {name: Option(**fields) for name, fields in metadata["options"].items()}
+    return replace(bare, summary=metadata["summary"], uses=tuple(metadata["uses"]), options=options)

@@ -1,0 +1,82 @@
+"""From what the user asked for to a list of requests. Bad input is refused before any work."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from scatterbench.data.catalog import load_registry
+from scatterbench.errors import InputError, unknown
+from scatterbench.machine import check_device_name, find_devices
+from scatterbench.plugin.options import PRESETS, Preset
+from scatterbench.plugin.source import source_of
+from scatterbench.progress import Monitor
+from scatterbench.runs.job import ChosenMethod, Request, RunSettings, Suite
+from scatterbench.runs.plan.methods import choose_methods
+from scatterbench.runs.plan.suites import find_suite, prepare_suite
+
+
+def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
+    """The preset to use: `paper` with CUDA and `quick` without, unless one is named."""
+    check_device_name(device)
+    # A cluster's GPUs need not be visible from where jobs are submitted.
+    kind = device if executor == "slurm" else find_devices(device)[0].name
+    name = preset or ("paper" if kind.startswith("cuda") else "quick")
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`controls` are those that the user did not ask for, and that every run shows."""
+
+    methods: list[ChosenMethod]
+    controls: list[ChosenMethod]
+    prepare: Callable[[Monitor], list[Suite]]
+
+    def requests(
+        self, seeds: Sequence[int], settings: RunSettings, monitor: Monitor
+    ) -> list[Request]:
+        suites = self.prepare(monitor)
+        # Controls go first: they take seconds, and then a stopped run already has them.
+        seeded = [(control, 0) for control in self.controls]
+        seeded += [(method, seed) for method in self.methods for seed in seeds]
+        return [
+            Request(method, suite, seed, settings) for method, seed in seeded for suite in suites
+        ]
+
+
+def make_plan(
+    methods: Sequence[str],
+    suites: Sequence[str],
+    preset: Preset,
+    data_seed: int,
+    monitor: Monitor,
+    reuse: bool = False,
+) -> Plan:
+    if not suites:
+        raise InputError("Name at least one suite.")
+    if data_seed < 0:
+        raise InputError(f"The data seed must not be negative, and {data_seed} is.")
+    registry, find_source = load_registry(), cache(source_of)
+    specs = {
+        spec.name: spec
+        for name in suites
+        for spec in (registry.suites if name == "all" else [find_suite(name, registry)])
+    }
+    chosen = choose_methods(methods, registry, preset, find_source, monitor, reuse)
+    labels = {choice.label for choice in chosen}
+    missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
+    controls = choose_methods(missing, registry, preset, find_source, monitor)
+    clips = any("clips" in choice.spec.uses for choice in chosen)
+
+    since = 0.0 if reuse else time.time()
+
+    def prepare(monitor: Monitor) -> list[Suite]:
+        return [
+            prepare_suite(spec, registry, preset, data_seed, clips, find_source, monitor, since)
+            for spec in specs.values()
+        ]
+
+    return Plan(chosen, controls, prepare)

@@ -1,0 +1,177 @@
+"""Puts results in the user's results folder."""
+
+import filecmp
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from scatterbench.cache import CacheEntry
+from scatterbench.errors import InputError
+from scatterbench.files import anonymous, digest, file_digest, nearby, replacing
+from scatterbench.protocol.result import SUPERSEDED, Result, load_result
+from scatterbench.runs.job import RESULT_FILE, Job, Request
+
+FAILED_SUFFIX = ".failed.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one method fared on one suite with one seed. A stopped run has no result yet."""
+
+    method: str
+    suite: str
+    preset: str
+    seed: int
+    status: Literal["ok", "failed", "stopped"]
+    path: Path | None = None
+    result: Result | None = None
+
+    def __repr__(self) -> str:
+        return f"<Run {self.method} on {self.suite}, seed {self.seed}: {self.status}>"
+
+    @property
+    def picture(self) -> Path | None:
+        return self.path.with_suffix(".png") if self.path and self.status == "ok" else None
+
+    def brief(self) -> dict[str, Any]:
+        """This run as `run --json` prints it."""
+        result = self.result
+        training, timing = result and result.training, result and result.timing
+        shown = {"latency_ms", "throughput_fps", "throughput_batch", "busy"}
+        return {
+            **{
+                name: getattr(self, name)
+                for name in ("method", "suite", "preset", "seed", "status")
+            },
+            "error": result and result.error,
+            "path": self.path and str(nearby(self.path)),
+            "origin": result and result.protocol.origin,
+            "options": result and result.method.options,
+            "parameters": training and training.parameters,
+            "train_seconds": training and training.seconds,
+            "sets": {name: s.brief() for name, s in result.sets.items()} if result else {},
+            "clipped": result.clipped if result else {},
+            "drop": result and result.drop and result.drop.model_dump(),
+            "timing": timing and timing.model_dump(include=shown),
+        }
+
+
+def publish(job: Job, report: CacheEntry) -> Run:
+    """Copy a finished result out of the cache, the result file itself last."""
+    path, result = _result_path(job), load_result(report.path / RESULT_FILE)
+    present = _read(path)
+    if path.exists() and not (present and _is_same_work(present, result)):
+        _keep_aside(path)
+    for name in report.hashes.keys() - {RESULT_FILE}:
+        source = report.path / name
+        copy = path.with_name(path.stem + name.removeprefix(Path(RESULT_FILE).stem))
+        if not (copy.exists() and filecmp.cmp(source, copy, shallow=False)):
+            with replacing(copy) as scratch:
+                shutil.copyfile(source, scratch)
+    # A failure may be on record without the data or the hardware that this run then had.
+    for file, failure in _earlier(job, f"{job.seed}-????????{FAILED_SUFFIX}"):
+        if failure.protocol.id == job.suite.protocol.id or not failure.protocol.sets:
+            file.unlink(missing_ok=True)
+    kept = {"verification": None, "created": result.created}
+    if present and present.model_copy(update=kept) == result:
+        result = present
+    if _is_behind_a_rival(job, result):
+        result = result.model_copy(update={"created": datetime.now(UTC)})
+    if result is not present:
+        result.save(path)
+    return _run(job, "ok", path, result)
+
+
+def publish_failure(job: Job, error: str) -> Run:
+    """Record a failure beside any earlier result of the same run, which is kept."""
+    result = job.result(status="failed", error=anonymous(error))
+    path = _result_path(job).with_suffix(FAILED_SUFFIX)
+    try:
+        result.save(path)
+    except OSError:
+        return _run(job, "failed", None, result)  # A full disk must not hide the row.
+    return _run(job, "failed", path, result)
+
+
+def published(request: Request, since: float) -> Run | None:
+    """The run, if it has made its result since a time. An older one may be what it was to redo."""
+    for path, result in _earlier(request, f"{request.seed}-????????.json"):
+        code = result.method.source_digest == request.method.source.digest
+        same = code and result.protocol == request.suite.protocol
+        fresh = result.created.timestamp() >= since
+        if same and fresh and result.environment.accelerated == request.settings.accelerate:
+            return _run(request, "ok", path, result)
+    return None
+
+
+def stopped(request: Request) -> Run:
+    return _run(request, "stopped", None, None)
+
+
+def _read(path: Path) -> Result | None:
+    with suppress(InputError):
+        return load_result(path)
+    return None
+
+
+def _is_same_work(old: Result, new: Result) -> bool:
+    """Whether nothing is lost but a timing, if the new one replaces the old."""
+    code = {(r.method.version, r.method.source_digest, repr(r.method.options)) for r in (old, new)}
+    return len(code) == 1 and all(
+        scored.scores.items() <= new.sets[name].scores.items() if name in new.sets else False
+        for name, scored in old.sets.items()
+    )
+
+
+def _keep_aside(path: Path) -> None:
+    """Move a result and its pictures to where boards and the gate do not look."""
+    folder, stem = path.parent / SUPERSEDED, f"{path.stem}-{file_digest(path)[:8]}"
+    folder.mkdir(exist_ok=True)
+    for suffix in (".png", ".gallery.npz", ".json"):
+        with suppress(FileNotFoundError):
+            path.with_suffix(suffix).replace(folder / f"{stem}{suffix}")
+
+
+def _is_behind_a_rival(job: Job, result: Result) -> bool:
+    """Whether a cached result would pass for older than another form of it that ran in between."""
+
+    def form(of: Result) -> object:
+        return of.status, of.method, of.environment, of.protocol
+
+    return any(
+        other.created > result.created and form(other) != form(result)
+        for _, other in _earlier(job, "*.json")
+    )
+
+
+def _result_path(job: Job) -> Path:
+    # Runs that differ in any of these must never overwrite each other.
+    identity = [job.method.selector, job.suite.protocol.id, job.settings.accelerate]
+    folder, stem = _place(job)
+    return (
+        folder / f"{stem}{job.seed}-{digest([identity, job.device.hardware.model_dump()])[:8]}.json"
+    )
+
+
+def _place(request: Request) -> tuple[Path, str]:
+    label = re.sub(r"[^\w=-]+", "_", request.method.label).strip("_")[:60]
+    folder = request.settings.results / request.suite.spec.name
+    return folder, f"{label}-{request.settings.preset}-seed"
+
+
+def _earlier(request: Request, ending: str) -> Iterator[tuple[Path, Result]]:
+    """This method's readable results on this suite, whose names go on so after "seed"."""
+    folder, stem = _place(request)
+    for path in folder.glob(stem + ending):
+        if (result := _read(path)) and result.method.label == request.method.label:
+            yield path, result
+
+
+def _run(request: Request, status: Any, path: Path | None, result: Result | None) -> Run:
+    names = (request.method.label, request.suite.spec.name, request.settings.preset)
+    return Run(*names, request.seed, status, path, result)

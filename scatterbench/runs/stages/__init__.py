@@ -1,0 +1,1 @@
+"""Train, check, predict and score, and where each stage's work is cached."""

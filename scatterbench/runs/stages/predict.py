@@ -1,0 +1,101 @@
+"""Two stages that run the trained method: reconstructing every set, and timing it."""
+
+import os
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from scatterbench.cache import CacheEntry, Metadata, locked
+from scatterbench.files import digest, write_text
+from scatterbench.prediction.predictor import Predictor, worth_compiling
+from scatterbench.prediction.stopwatch import measure
+from scatterbench.progress import Pacer
+from scatterbench.protocol.timing import SECONDS
+from scatterbench.runs.stages import keys
+from scatterbench.runs.stages.check import require_unchanged
+from scatterbench.runs.stages.context import StageContext
+from scatterbench.training.samples import to_tensor
+
+FRAMES_FILE = "reconstructions.float32"
+
+
+def reconstruct(context: StageContext, checked: keys.Checked) -> dict[str, CacheEntry]:
+    predictor = cache(partial(_predictor, context, checked))
+    return {
+        name: context.obtain(
+            keys.reconstructions_slot(context.job, checked, split),
+            partial(_reconstruct, context, checked, predictor, name),
+        )
+        for name, split in context.job.suite.sets.items()
+    }
+
+
+def time_alone(context: StageContext, checked: keys.Checked) -> CacheEntry:
+    job = context.job
+
+    def build(folder: Path) -> Metadata:
+        device = digest([os.uname().nodename, job.device.name])
+        with locked(job.settings.cache / "timings" / device, context.monitor.wait):
+            context.monitor.progress("timing", 0, 0)
+            frames = job.suite.training["val"].pairs().speckle
+            predictor = _predictor(context, checked, costed=True)
+            measured = measure(predictor, frames, SECONDS[job.settings.preset])
+        require_unchanged(context, checked, job.suite.training["val"])
+        return {"timing": measured.model_dump(mode="json")}
+
+    return context.obtain(keys.timing_slot(job, checked), build)
+
+
+def _predictor(context: StageContext, checked: keys.Checked, costed: bool = False) -> Predictor:
+    job, acceleration = context.job, context.acceleration
+    example = to_tensor(job.suite.training["val"].pairs().speckle[:1])
+    compiled = worth_compiling(job.settings.preset, acceleration)
+    method = context.load_method(checked.weights)
+    return Predictor(method, example, acceleration, job.seed, compiled, costed)
+
+
+def _reconstruct(
+    context: StageContext,
+    checked: keys.Checked,
+    load: Callable[[], Predictor],
+    name: str,
+    folder: Path,
+) -> Metadata:
+    split = context.job.suite.sets[name]
+    predictor, pairs = load(), split.pairs()
+    groups = predictor.groups(len(pairs), pairs.sequences())
+    frame_bytes = 4 * pairs.target[0].size
+    path, marker = folder / FRAMES_FILE, folder / ".done"
+    path.touch()
+    with path.open("r+b") as file:
+        first = _groups_done(marker)
+        if first and path.stat().st_size < groups[first - 1][-1].stop * frame_bytes:
+            first = 0
+        pace = Pacer(context.monitor, f"reconstructing {name}", len(groups))
+        for done in range(first, len(groups)):
+            for numbers, images in predictor.reconstruct(pairs.speckle, groups[done]):
+                for number, image in zip(numbers, images, strict=True):
+                    file.seek(int(number) * frame_bytes)
+                    file.write(np.ascontiguousarray(image, "<f4").data)
+            if pace.is_save_due(done + 1) or done + 1 == len(groups):
+                with pace.saving():
+                    require_unchanged(context, checked, split)
+                    file.flush()
+                    os.fsync(file.fileno())
+                    write_text(marker, str(done + 1))
+    return {"shape": list(pairs.target.shape)}
+
+
+def open_reconstructions(entry: CacheEntry) -> np.ndarray:
+    return np.asarray(
+        np.memmap(entry.path / FRAMES_FILE, "<f4", "r", shape=entry.metadata["shape"])
+    )
+
+
+def _groups_done(marker: Path) -> int:
+    try:
+        return int(marker.read_text())
+    except (OSError, ValueError):
+        return 0

@@ -1,0 +1,32 @@
+"""What workers are asked to do: the stages of a job, and importing a plugin's code."""
+
+from collections.abc import Callable
+from typing import Any
+
+from scatterbench.progress import Monitor
+from scatterbench.runs.job import Job
+from scatterbench.runs.stages import check, predict, score, train
+from scatterbench.runs.stages.context import StageContext
+from scatterbench.training.acceleration import keep_freed_memory
+from scatterbench.training.loading import load_target
+
+STAGES: dict[str, Callable[..., Any]] = {
+    "train": train.train,
+    "check": check.check,
+    "reconstruct": predict.reconstruct,
+    "time": predict.time_alone,
+}
+
+
+def run_stage(monitor: Monitor, name: str, job: Job, *arguments: Any) -> Any:
+    if name == "report":
+        return score.report(job, monitor, *arguments)
+    # A given method runs in its owner's process.
+    if job.settings.accelerate and job.method.given is None:
+        keep_freed_memory()
+    return STAGES[name](StageContext(job, monitor), *arguments)
+
+
+def load_all(monitor: Monitor, targets: list[str]) -> None:
+    for target in targets:
+        load_target(target)

@@ -1,0 +1,160 @@
+"""The training stage: `fit` runs, and its weights turn out to be cached ones or are stored."""
+
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from scatterbench.cache import CacheEntry, Metadata, locked
+from scatterbench.errors import Outdated
+from scatterbench.files import disguised
+from scatterbench.prediction.soundness import Probe
+from scatterbench.protocol.result import TrainingRecord
+from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
+from scatterbench.runs.stages import keys
+from scatterbench.runs.stages.context import StageContext
+from scatterbench.runs.stages.snapshot import Snapshot
+from scatterbench.training.devices import peak_memory_mb
+from scatterbench.training.loop import Training
+from scatterbench.training.method import BaseMethod, StreamMethod
+from scatterbench.training.replay.checkpoints import Checkpoints
+from scatterbench.training.replay.sketches import (
+    Sketch,
+    difference,
+    rounding,
+    sketch,
+    trained_alike,
+)
+from scatterbench.training.samples import Clips, Samples
+from scatterbench.training.tensor_files import save_tensors
+
+
+def train(
+    context: StageContext, excluded: Collection[Path], only: CacheEntry | None = None
+) -> Fitted | Mismatch:
+    """After a `Mismatch`, call it again in a new process, with those checkpoints `excluded`.
+
+    With `only`, nothing is trained: the answer is whether the code still leads to those weights.
+    """
+    job, trainings = context.job, keys.trainings(context.job)
+    with locked(trainings.in_progress, context.monitor.wait):
+        finished = [only] if only else trainings.finished()
+        if finished and job.trusts_cache:
+            return Fitted.of(finished[0])
+        context.monitor.progress("checking its cached training" if finished else "training", 0, 0)
+        snapshot = Snapshot(job.method.source)
+
+        def fit() -> tuple[BaseMethod, Training, Checkpoints]:
+            checkpoints = Checkpoints(
+                trainings.in_progress,
+                [entry.path for entry in finished],
+                excluded,
+                context.cpu,
+                trusted=job.method.spec.self_contained,
+                check_only=only is not None,
+            )
+            return *_fit(context, checkpoints), checkpoints
+
+        try:
+            method, training, checkpoints = context.acceleration.trying_formats(fit)
+            record, state = _record(context, method, training), sketch(method.state_dict())
+            weights = _confirmed(finished, state, checkpoints)
+        except Outdated as outdated:
+            return Mismatch(outdated.checkpoints, outdated.observed)
+        if weights is None:
+            metadata = {
+                "training": record.model_dump(),
+                "state": state,
+                "cpu": context.cpu,
+                "seconds_outside_loops": context.seconds - training.seconds_in_loops,
+            }
+            return _store(context, method, metadata, checkpoints, snapshot)
+        weights.mark_used()
+        _tidy(checkpoints)
+        return Fitted(weights, job.method.options, _output(context, method))
+
+
+def _fit(context: StageContext, checkpoints: Checkpoints) -> tuple[BaseMethod, Training]:
+    method = context.new_method()
+    samples = {
+        name: (Clips if name.endswith("_clips") else Samples)(split.pairs(), context.device)
+        for name, split in context.job.training_data.items()
+    }
+    seed, acceleration = context.job.seed, context.acceleration
+    training = Training(method, samples, seed, acceleration, checkpoints, context.monitor)
+    method.fit(training)
+    return method, training
+
+
+def _record(context: StageContext, method: BaseMethod, training: Training) -> TrainingRecord:
+    return TrainingRecord(
+        **asdict(training.history()),
+        parameters=sum(parameter.numel() for parameter in method.parameters()),
+        peak_memory_mb=peak_memory_mb(context.device),
+        precision=context.acceleration.precision,
+        hardware=context.job.device.hardware,
+    )
+
+
+def _confirmed(
+    finished: Sequence[CacheEntry], state: Sketch, checkpoints: Checkpoints
+) -> CacheEntry | None:
+    """The cached weights that `fit` has just arrived at. Without any, it must have made its own."""
+    for entry in finished:
+        tolerance = rounding(checkpoints.cpu, entry.metadata["cpu"])
+        if checkpoints.relied_on:
+            replayed = any(path.parent == entry.path for path in checkpoints.relied_on)
+            if replayed and trained_alike(entry.metadata["state"], state, tolerance):
+                return entry
+        elif difference(entry.metadata["state"], state) <= tolerance:
+            return entry
+    if checkpoints.relied_on or checkpoints.check_only:
+        raise Outdated(checkpoints.relied_on, state)
+    return None
+
+
+def _store(
+    context: StageContext,
+    method: BaseMethod,
+    metadata: Mapping[str, object],
+    checkpoints: Checkpoints,
+    snapshot: Snapshot,
+) -> Fitted:
+    choice = context.job.method
+    texts = [value for value in choice.options.values() if isinstance(value, str)]
+
+    def build(folder: Path) -> Metadata:
+        save_tensors(folder / WEIGHTS_FILE, method.state_dict(), asdict(method.geometry))
+        snapshot.write(folder)
+        for checkpoint in () if choice.spec.self_contained else checkpoints.used:
+            shutil.copyfile(checkpoint, folder / checkpoint.name)
+        return {
+            **metadata,
+            "target": choice.spec.target.removeprefix(f"{choice.source.root}/"),
+            "paths": {disguised(text): text for text in texts},
+            "uses": ["history"] * isinstance(method, StreamMethod),
+            "options": choice.options,
+            "output": _output(context, method),
+        }
+
+    weights = context.obtain(keys.trainings(context.job).free_slot(), build)
+    _tidy(checkpoints)
+    return Fitted.of(weights)
+
+
+def _output(context: StageContext, method: BaseMethod) -> Sketch | None:
+    """None if it cannot predict: the weights are stored all the same, and the checks say why."""
+    frames = context.job.suite.training["val"].pairs().speckle
+    with suppress(Exception):
+        return Probe(method, frames, context.device, context.job.seed).output
+    return None
+
+
+def _tidy(checkpoints: Checkpoints) -> None:
+    """Other checkpoints in the folder are of other behaviours, which may yet be resumed."""
+    for path in (*checkpoints.used, *checkpoints.excluded):
+        if path.parent == checkpoints.folder:
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        checkpoints.folder.rmdir()

@@ -1,0 +1,1 @@
+"""From reconstructions to per-image scores, and from those to summaries."""

@@ -1,0 +1,1 @@
+"""Fits a network that was written for other frames to ours."""

@@ -1,0 +1,1 @@
+"""The processes in which other people's code runs."""

@@ -1,0 +1,141 @@
+"""Runs a task in a process of its own, so that a crash there cannot take the run with it."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+from scatterbench.errors import ScatterbenchError, Stopped
+from scatterbench.progress import Monitor
+
+PRELOADED = ["scatterbench.runs.stages.tasks", "torch._dynamo", "scatterbench.protocol.metrics"]
+# A method outside the shared loop cannot save its work, so it is not waited for any longer.
+GRACE_SECONDS = 20.0
+
+_starting = threading.Lock()
+
+
+def _context(device: str) -> Any:
+    # Forking a server that has torch loaded saves seconds for each task, but a GPU driver may
+    # not survive a fork.
+    if sys.platform != "linux" or device != "cpu":
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    return context
+
+
+def warm_up() -> None:
+    """Start loading torch for the workers now, while the caller does something else."""
+    if _context("cpu").get_start_method() == "forkserver":
+        from multiprocessing import forkserver
+
+        with _starting, _children_deaf_to_ctrl_c():
+            forkserver.ensure_running()
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """Ctrl-C reaches every process, and one that is still importing would print a traceback.
+
+    A child inherits the blocked signal, and hears from its parent when to stop.
+    """
+    # Starting the tracker would unblock the signal.
+    resource_tracker.ensure_running()
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+class Worker:
+    """A process running `task(monitor, *arguments)`, where `task` is "module:function".
+
+    A task that yields gives its next value each time it is asked for "next".
+    """
+
+    def __init__(self, task: str, arguments: tuple[Any, ...], device: str = "cpu") -> None:
+        context = _context(device)
+        self.connection: Connection
+        self.connection, theirs = context.Pipe()
+        self._process = context.Process(target=_enter, args=(theirs, task, dict(os.environ)))
+        with _starting, _children_deaf_to_ctrl_c():
+            # Otherwise the child would run the caller's script again, as multiprocessing does.
+            main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            try:
+                self._process.start()
+            finally:
+                sys.modules["__main__"] = main
+        theirs.close()
+        self.ask(arguments)
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.connection.close()
+        self._process.kill()
+        self._process.join()
+
+    def answer(self, monitor: Monitor) -> Any:
+        """The task's next value. Its progress goes to `monitor`, which can also stop it."""
+        give_up = None
+        while True:
+            if give_up is None and monitor.stopping():
+                give_up = time.monotonic() + GRACE_SECONDS
+                self.ask("stop")
+            if give_up and time.monotonic() > give_up:
+                raise Stopped
+            if not self.connection.poll(0.05) and self._process.is_alive():
+                continue
+            kind, content = self._receive()
+            if kind == "value":
+                return content
+            if kind == "error":
+                raise content
+            if kind == "died":
+                raise Stopped if monitor.stopping() else ScatterbenchError(self._cause_of_death())
+            report: Callable[..., None] = getattr(monitor, kind)
+            report(*content)
+
+    def ask(self, request: object) -> None:
+        with suppress(OSError):  # If it has ended, `answer` will say how.
+            self.connection.send(request)
+
+    def _receive(self) -> tuple[str, Any]:
+        # A signal to the whole group ends the fork server first, while its worker is still saving.
+        orphaned = self._process.exitcode == 255
+        with suppress(EOFError, OSError):
+            if self.connection.poll(GRACE_SECONDS if orphaned else 0):
+                return self.connection.recv()
+        return "died", None
+
+    def _cause_of_death(self) -> str:
+        self._process.join(5)
+        code = self._process.exitcode or 0
+        if code >= 0:
+            return f"Its process exited with code {code} before it finished."
+        hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+        return f"Its process was ended by {signal.Signals(-code).name}{hint}."
+
+
+def in_worker(monitor: Monitor, task: str, *arguments: Any, device: str = "cpu") -> Any:
+    monitor.stop_if_asked()
+    with Worker(task, arguments, device) as worker:
+        return worker.answer(monitor)
+
+
+def _enter(connection: Connection, task: str, environment: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+    resolve_name("scatterbench.workers.serving:serve")(connection, task)

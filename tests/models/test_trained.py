@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import scatterbench as sb
+from scatterbench.models.trained import load_trained
+from scatterbench.models.turns import time_in_turns
+from scatterbench.prediction.onnx_runtime import open_session
+from support import cli, run_toy, write
+
+pytestmark = pytest.mark.usefixtures("toy")
+FRAMES = np.random.default_rng(0).random((7, 12, 14), np.float32)
+
+
+def test_an_onnx_model_gives_the_methods_images_and_names_no_path(tmp_path):
+    run = run_toy("methods.py:Net")[0]
+    assert cli("export", run.path, "--out", "net.onnx").exit_code == 0
+    [image] = open_session("net.onnx").run(["image"], {"speckle": FRAMES[:, None]})
+    expected = np.concatenate(list(load_trained(run.result, "cpu").reconstruct(FRAMES)))
+    assert image[:, 0] == pytest.approx(expected, abs=1e-5)
+    assert tmp_path.parent.name.encode() not in Path("net.onnx").read_bytes()
+    assert "--replace" in cli("export", run.path, "--out", "net.onnx").stderr
+
+
+def test_a_stream_method_exports_its_state():
+    sb.export(run_toy("methods.py:Counting")[0].result, "stream.onnx")
+    feed = {"speckle": FRAMES[:, None], "state": np.ones((7, 1, 1, 1), np.float32)}
+    assert (open_session("stream.onnx").run(["next_state"], feed)[0] == 2).all()
+
+
+def test_a_model_that_disagrees_is_not_written():
+    code = "import torch\nfrom methods import Resizing\nclass TwoFaced(Resizing):\n"
+    code += "    def change(self, speckle):\n        return speckle + torch.compiler.is_exporting()"
+    write("faces.py", code)
+    with pytest.raises(sb.ScatterbenchError, match="differs from PyTorch"):
+        sb.export(run_toy("faces.py:TwoFaced")[0].result, "random.onnx")
+    assert not list(Path().glob("*random.onnx"))
+
+
+def test_turns_run_each_sides_own_code():
+    code = "import time\nfrom methods import Offset\nclass Slow(Offset):\n"
+    code += "    def forward(self, speckle):\n        time.sleep({})\n        return speckle"
+    results = []
+    for pause in (0.02, 0.08):
+        write("slow.py", code.format(pause))
+        results.append(run_toy("slow.py:Slow")[0].result)
+    # A sleep sets a floor that no machine can beat.
+    turns = time_in_turns(*results, rounds=2)
+    assert all(before >= 20 and after >= 80 for before, after in turns)
+    assert min(before for before, _ in turns) < 80
+    sb.clear_cache(["weights"])
+    with pytest.raises(sb.IncomparableError, match="not in the cache"):
+        time_in_turns(*results)
+
+
+def test_stored_weights_keep_the_config_beside_their_code_and_refuse_any_other_change(monkeypatch):
+    code = """
+        import os, pathlib, scatterbench as sb
+        class Shift(sb.Method):
+            def forward(self, speckle):
+                offset = float((pathlib.Path(__file__).parent / "configs" / "a.txt").read_text())
+                return speckle - offset - float(os.environ.get("MORE", 0))
+    """
+    write("shift.py", code)
+    write("configs/a.txt", "0.09")
+    result = run_toy("shift.py:Shift")[0].result
+    write("configs/a.txt", "0.5")
+    [images] = load_trained(result, "cpu").reconstruct(FRAMES)
+    assert images == pytest.approx(FRAMES - 0.09)
+    monkeypatch.setenv("MORE", "0.01")
+    with pytest.raises(sb.InputError, match="no longer gives the images"):
+        load_trained(result, "cpu")
