@@ -6,25 +6,29 @@ from pathlib import Path
 
 
 class ScatterbenchError(Exception):
-    """A failure whose message is complete without a traceback."""
+    """The base of scatterbench's errors. Its message makes sense without a traceback.
+
+    Attributes:
+        exit_code: What the command line exits with: 1, unless a subclass says otherwise.
+    """
 
     exit_code = 1
 
 
 class InputError(ScatterbenchError):
-    """Bad usage or bad input."""
+    """An argument, option or file cannot be used. The command line exits with 2."""
 
     exit_code = 2
 
 
 class IncomparableError(ScatterbenchError):
-    """Results cannot be compared, or there is nothing to compare."""
+    """Results cannot be compared, or there are none to compare. The command line exits with 3."""
 
     exit_code = 3
 
 
 class MethodError(ScatterbenchError):
-    """A method broke its contract."""
+    """A method broke its contract: it returned the wrong shape, say, or its loss became NaN."""
 
 
 class Stopped(BaseException):

@@ -26,7 +26,12 @@ class Diagnosis:
 
 
 def diagnose() -> Diagnosis:
-    """Each plugin's code is imported too, in a worker, since a spec alone hides faults."""
+    """Check the installation, as `scatterbench doctor` does. This imports each plugin's code.
+
+    Returns:
+        A report of `versions`, `devices`, the `cache` folder, `plugins` (each with its `error`, if
+        any) and `conflicts` between names. Its `healthy` is true if there is no error or conflict.
+    """
     registry, cpu = load_registry(), find_devices("cpu")[0]
     return Diagnosis(
         versions=environment(cpu, True).versions,

@@ -25,10 +25,19 @@ class ContractCheck:
 def check_method(
     method: str, suite: str | None = None, *, note: Callable[[str], None] = lambda text: None
 ) -> list[ContractCheck]:
-    """Train the method briefly, in a process of its own, and probe it.
+    """Train a method briefly, in a process of its own, and check that it keeps the contract.
 
-    The frames are made up, or come from the training set of `suite`. `note` is told what was
-    adapted, and is given tracebacks.
+    docs/networks.md lists the checks.
+
+    Args:
+        method: A selector, such as "my-net" or "file.py:Class[width=8]".
+        suite: Use this suite's training frames, for a network of fixed size. By default the frames
+            are made up.
+        note: Gets what was adapted, and any traceback. Pass `print` to see them.
+
+    Returns:
+        An item for each check, with its `method`, its `name`, and a `problem` that is None if it
+        passed.
     """
     registry, monitor = load_registry(), Monitor(note=note)
     dataset = registry.datasets[find_suite(suite, registry).dataset] if suite else None
@@ -49,6 +58,11 @@ def check_method(
 
 
 def assert_conforms(method: str, suite: str | None = None) -> None:
-    """For pytest: fails with every check that the method does not pass."""
+    """`check_method` for pytest: raises an `AssertionError` that lists every failed check.
+
+    Args:
+        method: A selector, such as "my-net" or "file.py:Class[width=8]".
+        suite: Use this suite's training frames, for a network of fixed size.
+    """
     if failed := [check for check in check_method(method, suite) if check.problem]:
         raise AssertionError("\n".join(f"{c.method}: {c.name}: {c.problem}" for c in failed))

@@ -18,7 +18,20 @@ def load_registry() -> Registry:
 
 
 def list_specs(kind: str) -> list[Any]:
-    """The specs of all "methods", "datasets", "suites" or "metrics"."""
+    """List what can be run: all that is built in, installed as a plugin, or imported.
+
+    Args:
+        kind: "methods", "datasets", "suites" or "metrics".
+
+    Returns:
+        A `MethodSpec`, `DatasetSpec`, `SuiteSpec` or `MetricSpec` for each.
+
+    Example:
+        ```python
+        for suite in sb.list_specs("suites"):
+            print(suite.name, [scored.name for scored in suite.sets])
+        ```
+    """
     if kind not in KINDS:
         raise unknown("thing to list", kind, KINDS)
     return list(getattr(load_registry(), kind))

@@ -22,7 +22,11 @@ Labels = Mapping[str, NDArray[Any]]
 
 
 def as_float(frames: Frames) -> NDArray[np.float32]:
-    """A float32 copy of stored frames: integers scale by their type's range, floats stay."""
+    """A float32 copy of stored frames, on the scale that methods and metrics see.
+
+    Args:
+        frames: uint8 is divided by 255 and uint16 by 65,535. Floats keep their values.
+    """
     if frames.dtype.kind == "u":
         return np.divide(frames, np.iinfo(frames.dtype).max, dtype=np.float32)
     return np.array(frames, dtype=np.float32)
@@ -30,12 +34,22 @@ def as_float(frames: Frames) -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class Pairs:
-    """One split: N×H×W `speckle` and N×h×w `target`, each uint8, uint16 or float32.
+    """One split of a dataset: speckle frames, their targets and their labels. `len` counts them.
 
-    `labels` hold one number or string for each frame. `object` says what was imaged; frames that
-    share one are not independent, and by default each frame has its own. `sequence` makes
-    consecutive frames with one value a sequence in time. Reports can slice by any other label,
-    such as `category`, `condition` or `optical_depth`.
+    Attributes:
+        speckle: What the camera saw, N×H×W, as uint8, uint16 or float32.
+        target: What should be reconstructed, N×h×w, in one of the same types.
+        labels: Arrays by name, with a number or a string for each frame. "object" says what was
+            imaged: frames that share one count as one draw in the statistics, and by default each
+            has its own. Consecutive frames with one value of "sequence" run in time. Reports can
+            slice by any other label, such as "category" or "optical_depth".
+
+    Example:
+        ```python
+        target = np.random.default_rng(0).random((4, 16, 16), np.float32)
+        pairs = sb.Pairs(speckle=target / 2, target=target, labels={"sequence": [0, 0, 0, 1]})
+        assert pairs.sequences() == [range(0, 3), range(3, 4)]
+        ```
     """
 
     speckle: Frames
@@ -60,11 +74,16 @@ class Pairs:
         return len(self.speckle)
 
     def take(self, index: Sequence[int] | NDArray[Any] | slice) -> "Pairs":
+        """Some of the pairs, with their labels.
+
+        Args:
+            index: Their positions, or a slice.
+        """
         labels = {name: values[index] for name, values in self.labels.items()}
         return Pairs(self.speckle[index], self.target[index], labels)
 
     def sequences(self) -> list[range]:
-        """The frames of each sequence; none if the frames are stills."""
+        """The positions of each sequence's frames. It is empty without the label "sequence"."""
         return sequence_ranges(self.labels["sequence"]) if "sequence" in self.labels else []
 
 

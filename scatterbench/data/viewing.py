@@ -30,7 +30,23 @@ Announce = Callable[[str], None]
 def load_dataset(
     name: str, split: str = "test", *, data_seed: int = 0, preset: Preset = "quick"
 ) -> Pairs:
-    """One split. Its frames are as stored: `as_float` puts them on the scale of [0, 1]."""
+    """Open one split of any dataset. Simulated data are generated if they are not cached.
+
+    Args:
+        name: The dataset's name.
+        split: Such as "train", "val" or "test".
+        data_seed: The seed of simulated data.
+        preset: "smoke" gives a small subset.
+
+    Returns:
+        The pairs as they are stored, often as integers. `as_float` scales them to [0, 1].
+
+    Example:
+        ```python
+        pairs = sb.load_dataset("fiber", "train", preset="smoke")
+        speckle, digits = sb.as_float(pairs.speckle), pairs.labels["category"]
+        ```
+    """
     return open_split(load_registry().datasets[name], split, data_seed, preset).pairs()
 
 
@@ -43,9 +59,18 @@ def show_dataset(
     replace: bool = False,
     say: Announce = lambda line: None,
 ) -> Path:
-    """Draw pairs from each split, in `out` or NAME-sheet.png. `say` gets a line on each split.
+    """Draw a contact sheet: up to 8 pairs of each split, each speckle above its target.
 
-    Only an earlier sheet is written over without `replace`.
+    Args:
+        name: The dataset's name.
+        out: The PNG to write. By default `NAME-sheet.png`.
+        data_seed: The seed of simulated data.
+        preset: "smoke" draws from a small subset.
+        replace: Whether to write over a file that is not an earlier sheet.
+        say: Gets a line on the size of each split. Pass `print` to see them.
+
+    Returns:
+        The path of the picture.
     """
     spec, path = load_registry().datasets[name], Path(out or f"{name}-sheet.png")
     check_output(path, [".png"], is_sheet_of_pairs, replace)
@@ -66,9 +91,20 @@ def export_dataset(
     replace: bool = False,
     say: Announce = lambda line: None,
 ) -> Path:
-    """Write `<split>_speckle` and `<split>_target`, N×H×W float32, and `<split>_<label>`.
+    """Write a dataset as one NPZ file, for other tools.
 
-    Only an earlier export of the same dataset is written over without `replace`.
+    It holds `<split>_speckle` and `<split>_target`, N×H×W float32, and each `<split>_<label>`.
+
+    Args:
+        name: The dataset's name.
+        out: The .npz file to write.
+        data_seed: The seed of simulated data.
+        preset: "smoke" gives a small subset.
+        replace: Whether to write over a file that is not an earlier export of this dataset.
+        say: Gets a line on the size of each split. Pass `print` to see them.
+
+    Returns:
+        The path of the file.
     """
     spec, path = load_registry().datasets[name], Path(out)
     signature = f"scatterbench dataset {name}, {spec.origin}".encode()

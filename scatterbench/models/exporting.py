@@ -26,10 +26,18 @@ CHECKED_BATCHES = (1, 5)
 
 
 def export(result: Result | str | Path, out: str | Path, *, replace: bool = False) -> float:
-    """Write `out`, an .onnx or a .safetensors file.
+    """Write a trained method as an ONNX model, or its weights as a file to share.
 
-    An ONNX model is written only if ONNX Runtime reproduces PyTorch's output on validation
-    frames. Returns the largest difference between the two.
+    An ONNX model is written only if ONNX Runtime reproduces PyTorch's output on validation frames
+    to within 0.001. It needs the extra `onnx` (docs/verifying.md).
+
+    Args:
+        result: A result, or its file. Its weights must still be in the cache.
+        out: The file to write, which ends in .onnx or .safetensors.
+        replace: Whether to write over an existing file.
+
+    Returns:
+        The largest difference between ONNX Runtime's output and PyTorch's, or 0 for weights.
     """
     stored, path = result if isinstance(result, Result) else load_result(result), Path(out)
     # Even a model that we wrote may be the last copy of hours of training.

@@ -47,10 +47,27 @@ def reconstruct(
     replace: bool = False,
     say: Callable[[str], None] = lambda note: None,
 ) -> Path:
-    """Reconstruct each frame of `speckle`, prepared as the training frames were.
+    """Apply a result's trained weights to new speckle files.
 
-    `out` is an NPY or TIFF stack of float32, one PNG, or a folder of 16-bit PNGs that are named
-    after their sources. Each option is the flag of `reconstruct` with the same name.
+    The frames are cropped, scaled and resized as the training frames were, so that dataset must
+    still be there. The images are clipped to [0, 1].
+
+    Args:
+        result: A result, or its file. Its weights must still be in the cache.
+        speckle: A folder, a file or a pattern, as in `import_dataset`.
+        out: An .npy or .tif file for a stack of float32, a .png for one frame, or a new or empty
+            folder for 16-bit PNGs that are named after their sources.
+        sequences: Whether the frames of each stack run in time, for a method that uses history.
+        speckle_range: The values of black and white, if they differ from the training frames'.
+        speckle_axes: An array's axes, as in `import_dataset`.
+        speckle_shape: A frame's size in an array, as in `import_dataset`.
+        device: As in `run`.
+        accelerate: False for plain PyTorch in float32.
+        replace: Whether to write over an existing file.
+        say: Gets each note on what was read and done. Pass `print` to see them.
+
+    Returns:
+        The path of `out`.
     """
     result = result if isinstance(result, Result) else load_result(Path(result))
     scaling.check_range(speckle_range, "--speckle-range")

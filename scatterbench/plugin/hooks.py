@@ -10,6 +10,18 @@ from scatterbench.plugin.specs import DatasetSpec, MethodSpec, MetricSpec, Suite
 PROJECT = "scatterbench"
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a function of a plugin as a hook, which returns a list of specs.
+
+The function's name says which: `scatterbench_methods`, `scatterbench_datasets`,
+`scatterbench_suites`, `scatterbench_metrics` or `scatterbench_quotes` (docs/plugins.md).
+
+Example:
+    ```python
+    @sb.hookimpl
+    def scatterbench_metrics():
+        return [sb.MetricSpec(name="worst", target="my_lab:worst_error", higher_is_better=False)]
+    ```
+"""
 
 
 @hookspec

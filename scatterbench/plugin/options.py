@@ -16,11 +16,29 @@ Value = bool | int | float | str
 
 @dataclass(frozen=True)
 class Option:
-    """One setting. Its type is that of `default`, which is the `paper` preset's value.
+    """One setting of a method or dataset, with a value for each preset.
 
-    `quick` falls back to `default`, and `smoke` to `quick`. An option with `retrains=False` only
-    affects reconstruction, so every value of it shares one set of weights. One whose default is
-    a list, a tuple, a dict or None is `literal`: it takes any Python literal.
+    A user overrides a method's option in a selector, as in `my-net[width=16]`.
+
+    Attributes:
+        default: The value in the `paper` preset. Its type is the option's type.
+        help: One line, shown by `scatterbench list --options`.
+        quick: The value in the `quick` preset. None means `default`.
+        smoke: The value in the `smoke` preset. None means the `quick` value.
+        choices: The only values allowed, if there are any.
+        minimum: The least number allowed.
+        maximum: The greatest number allowed.
+        pattern: A regular expression that the whole text of a value must match.
+        retrains: False if it affects only reconstruction, so that all values share their weights.
+        literal: Whether it takes any Python literal, whatever the type of `default`. This is set
+            for you if `default` is a list, a tuple, a dict or None.
+        required: Whether every selector must give a value.
+
+    Example:
+        ```python
+        width = sb.Option(64, "Channels in each layer", quick=16, minimum=1)
+        assert [width.value(preset) for preset in ("paper", "quick", "smoke")] == [64, 16, 16]
+        ```
     """
 
     default: Any
@@ -42,11 +60,21 @@ class Option:
             vars(self).update({n: to_stored(v) for n, v in given.items()}, literal=True)
 
     def value(self, preset: Preset) -> Value:
+        """The value that a preset gives this option.
+
+        Args:
+            preset: "smoke", "quick" or "paper".
+        """
         candidates = (self.smoke, self.quick, self.default)[PRESETS.index(preset) :]
         return next(value for value in candidates if value is not None)
 
     def parse(self, name: str, text: str) -> Value:
-        """The value that `text` spells, or an error that names the option."""
+        """Read a value as a selector spells it. Raises `InputError` if it is not allowed.
+
+        Args:
+            name: The option's name, for the error's message.
+            text: What follows the `=`.
+        """
         value = self._convert(name, text)
         if self.choices and value not in self.choices:
             raise unknown(f"value of {name}", text, map(spell, self.choices))
@@ -106,7 +134,19 @@ def training_options(
     quick_learning_rate: float | None = None,
     quick_batch_size: int = 16,
 ) -> dict[str, Option]:
-    """The options that every trained network has. `paper` is 17,600 steps of 16 for all."""
+    """The three standard options: `train_steps`, `batch_size` and `learning_rate`.
+
+    The `paper` preset is always 17,600 steps of 16 pairs, and `smoke` is 12 steps of 4.
+
+    Args:
+        quick_steps: Optimiser steps in the `quick` preset.
+        learning_rate: The peak learning rate.
+        quick_learning_rate: Another peak for `quick` and `smoke`.
+        quick_batch_size: Pairs in each step of `quick`.
+
+    Returns:
+        The options by name, for `MethodSpec.options`.
+    """
     return {
         "train_steps": Option(17_600, "Optimiser steps", quick=quick_steps, smoke=12, minimum=1),
         "batch_size": Option(16, "Pairs a step", quick=quick_batch_size, smoke=4, minimum=1),

@@ -12,12 +12,21 @@ COSTS = ("train_hours", "train_memory_mb", "latency_ms", "fps", "million_paramet
 
 @dataclass(frozen=True, kw_only=True)
 class QuoteSpec(Spec):
-    """One published table, titled `summary`, for the set `set` of each suite in `suites`.
+    """A published table, which boards show beside the measured figures and never rank.
 
-    A column is `<metric>.<statistic>`, `<metric>.gain` (over the method `gain_over`),
-    `<metric>.shift` (the change across the suite's shift) or one of `COSTS`. `rows` maps a method's
-    label to its figures as printed, with "" for a gap. `origin` and `conditions` describe the
-    publication's data and hardware. `errata` holds remarks on figures, by method and column.
+    Its title is its `summary`. docs/leaderboards.md has an example.
+
+    Attributes:
+        suites: The suites on whose boards it appears.
+        set: The set whose figures are shown beside it.
+        origin: Whether the publication's data are "simulated" or "measured".
+        columns: Each is `<metric>.<statistic>` (mean, std, median, min, max, ci95 or cv),
+            `<metric>.gain`, `<metric>.shift` (the change across the suite's `shift`), or one of
+            train_hours, train_memory_mb, latency_ms, fps and million_parameters.
+        rows: For each method's label, its figures as they were printed, with "" for a gap.
+        conditions: A few words on the publication's data and hardware.
+        gain_over: The method over which a `.gain` is taken.
+        errata: Footnotes to figures, by method and column.
     """
 
     suites: tuple[str, ...]

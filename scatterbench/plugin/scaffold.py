@@ -21,7 +21,15 @@ FILES = {
 
 
 def new_plugin(name: str, directory: str | Path = ".") -> Path:
-    """Make `directory/scatterbench-NAME`, whose method is called `name`."""
+    """Write an installable package that holds a working method and its test.
+
+    Args:
+        name: The method's name: ASCII letters, digits, "-" or "_".
+        directory: Where to make the package.
+
+    Returns:
+        The new folder, `directory/scatterbench-NAME`, ready for `pip install -e`.
+    """
     if not re.fullmatch(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", check_name(name)):
         raise InputError(f"{name!r} cannot name a package: use ASCII letters, digits, '-' or '_'.")
     project = Path(directory) / f"scatterbench-{name}"

@@ -25,7 +25,14 @@ def check_name(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """What every spec has."""
+    """What every spec has.
+
+    Attributes:
+        name: What users call it: up to 64 letters, digits, "-", "_" or ".".
+        summary: One line that describes it.
+        version: Raise it when new results stop being comparable with earlier ones.
+        citation: The publication that it comes from.
+    """
 
     name: str
     summary: str = ""
@@ -40,9 +47,10 @@ class Spec:
 class CodeSpec(Spec):
     """A spec with code behind it.
 
-    `self_contained` promises that the code reads nothing but its arguments, its own package and
-    files that its options name, and that `version` rises whenever its results move. Cached work
-    is then trusted. Without the promise, the code is run again to check that work.
+    Attributes:
+        self_contained: A promise that the code reads only its arguments, its own package and files
+            that its options name, and that `version` rises whenever its results move. Cached work
+            is then trusted. Otherwise the code is run again to check it (docs/cache.md).
     """
 
     self_contained: bool = False
@@ -50,11 +58,26 @@ class CodeSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class MethodSpec(CodeSpec):
-    """A method. `target` is a `Method` subclass, or an `nn.Module` to train on the pairs.
+    """Declares a method. Return it from the hook `scatterbench_methods`.
 
-    `uses` is shown on boards: "augmentation", "history", "clips" (which also gets the method the
-    suite's training clips) or "medium" (knowledge of the medium). Controls join every run; the
-    "reference" is the control that returns its input, against which the t-test is taken.
+    Attributes:
+        target: Where the code is, as "module:name": a subclass of `Method`, `RandomMethod` or
+            `StreamMethod`, or a plain `nn.Module` class, which is trained as by `Supervised`.
+        options: The constructor's keyword arguments, by name.
+        uses: What it has beyond single training pairs, for boards to show: "augmentation",
+            "history" (earlier frames), "clips" (training sequences, which it is then given) or
+            "medium" (knowledge of the medium).
+        role: "method", or "control" to join every run. The "reference" is the control that returns
+            its input, against which the boards' † is tested.
+
+    Example:
+        ```python
+        spec = sb.MethodSpec(
+            name="my-net",
+            target="my_lab.network:Network",
+            options={"width": sb.Option(64, quick=16), **sb.training_options()},
+        )
+        ```
     """
 
     target: str
@@ -72,9 +95,15 @@ class MethodSpec(CodeSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec(CodeSpec):
-    """A dataset. `target(split, seed, **options)` returns one split's `Pairs`.
+    """Declares a dataset. Return it from the hook `scatterbench_datasets`.
 
-    An imported dataset has no target: its splits are read from `folder`.
+    Attributes:
+        splits: The names of its splits. To be trained on, it needs "train" and "val".
+        origin: "simulated" or "measured", which boards show.
+        target: Where the code is, as "module:name". It is called as `function(split, seed=...,
+            **options)` and returns that split's `Pairs`, with targets in [0, 1].
+        options: The function's other keyword arguments. The preset chooses their values.
+        folder: Set only for an imported dataset, which is read from there and has no `target`.
     """
 
     splits: tuple[str, ...]
@@ -86,7 +115,14 @@ class DatasetSpec(CodeSpec):
 
 @dataclass(frozen=True)
 class ScoredSet:
-    """A split that a suite scores. Each value of the label `breakdown` is also a set of its own."""
+    """One set of a suite: a split on which every method is scored.
+
+    Attributes:
+        name: What tables and `Result.sets` call it.
+        dataset: The dataset's name.
+        split: Which of its splits.
+        breakdown: A label, such as "category", each of whose values is also scored separately.
+    """
 
     name: str
     dataset: str
@@ -96,11 +132,21 @@ class ScoredSet:
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteSpec(Spec):
-    """What to train on (the `train` and `val` splits of `dataset`) and what to score.
+    """Declares what to train on and what to score. Return it from the hook `scatterbench_suites`.
 
-    `metrics` are scored beside those that apply everywhere. `shift` names two sets, and reports
-    the drop in PSNR from the first to the second. `clips` is a dataset of short sequences for
-    the methods that declare them.
+    Attributes:
+        dataset: The dataset whose `train` and `val` splits methods are given.
+        sets: What they are scored on. These may come from other datasets.
+        metrics: Metrics to score besides those that apply everywhere.
+        rank_by: The metric that ranks the rows.
+        shift: The names of two sets. The drop in PSNR from the first to the second is reported.
+        clips: A dataset of short sequences, for the methods whose `uses` has "clips".
+
+    Example:
+        ```python
+        shapes = sb.ScoredSet("shapes", "mist-shapes", breakdown="category")
+        suite = sb.SuiteSpec(name="outlines", dataset="mist-digits", sets=(shapes,), rank_by="pcc")
+        ```
     """
 
     dataset: str
@@ -113,10 +159,17 @@ class SuiteSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class MetricSpec(CodeSpec):
-    """`target(reconstruction, target)` returns a float from two float64 arrays in [0, 1].
+    """Declares a metric. Return it from the hook `scatterbench_metrics`.
 
-    They are H×W, or T×H×W for a metric that is `per="sequence"`. Such a metric measures
-    stability: it is shown beside quality and never ranked.
+    Attributes:
+        target: Where the code is, as "module:name". It is called as `function(reconstruction,
+            target)`, with two float64 arrays in [0, 1], and returns a float.
+        per: "image" for arrays of H×W, or "sequence" for T×H×W. A metric of sequences measures
+            stability: it is shown beside quality, and never ranked.
+        higher_is_better: False for an error.
+        unit: Such as "dB".
+        decimals: How many tables show.
+        everywhere: False to score it only on the suites that name it.
     """
 
     target: str

@@ -25,7 +25,11 @@ EXECUTORS = ("local", "slurm")
 
 
 class Runs(list[Run]):
-    """The runs that were asked for. `controls` are the others that came with them."""
+    """What `run` returns: a list with a `Run` for each method, suite and seed that you named.
+
+    Attributes:
+        controls: The runs of the controls that you did not name, which join every run.
+    """
 
     def __init__(self, runs: Iterable[Run] = (), controls: Iterable[Run] = ()) -> None:
         super().__init__(runs)
@@ -33,6 +37,7 @@ class Runs(list[Run]):
 
     @property
     def exit_code(self) -> int:
+        """1 if any run failed, controls included; otherwise 75 if any stopped; otherwise 0."""
         statuses = {run.status for run in (*self, *self.controls)}
         if "failed" in statuses:
             return 1
@@ -58,11 +63,38 @@ def run(
     progress: bool = True,
     announce: Callable[[str], None] | None = None,
 ) -> Runs:
-    """Run every method on every suite with every seed, and write a result file for each.
+    """Train, score and time every method on every suite with every seed.
 
-    The arguments are the flags of `scatterbench run`. A method that fails is a run whose status
-    is "failed"; only bad input raises. Ctrl-C and SIGTERM act once the work so far is saved.
-    `announce` takes the opening line, which names the preset, in place of standard error.
+    Each run writes a result file, and finished work is reused (docs/cache.md). A method that fails
+    does not raise: its run has the status "failed". After Ctrl-C, SIGTERM or `max_minutes` the
+    work so far is saved, and the same call continues it.
+
+    Args:
+        method: One selector or several: a name, "name[steps=1|2]", "file.py:Class" or "all".
+        suite: One suite's name or several, or "all". Add ".val" to score on validation data.
+        seed: One training seed or several.
+        data_seed: The seed of simulated data.
+        preset: "smoke", "quick" or "paper". By default "paper" with CUDA, and otherwise "quick".
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA if there is any.
+        accelerate: False for plain PyTorch in float32 (docs/performance.md).
+        max_minutes: Save and stop after this long. Unfinished runs have the status "stopped".
+        force: Train, score and time again, even if the work is cached.
+        reuse: Trust cached work without checking that the code still behaves as it did.
+        retime: Time again, even if a timing is cached.
+        executor: "local", or "slurm" to submit jobs and wait for them (docs/clusters.md).
+        slurm: Options for sbatch, by name.
+        results: The folder for the result files.
+        progress: Whether to show progress on standard error.
+        announce: Gets the opening line, which names the preset, in place of standard error.
+
+    Returns:
+        A `Run` for each method, suite and seed.
+
+    Example:
+        ```python
+        [run] = sb.run("ridge", "fiber", preset="smoke")
+        print(run.status, run.path, run.result.sets["rho-1.0"].summary["pcc"].mean)
+        ```
     """
     started, stop = time.time(), Stop.after(max_minutes)
     methods, seeds = _several(method), list(map(index, _several(seed)))

@@ -57,12 +57,31 @@ def evaluate(
     results: str | Path = "results",
     progress: bool = True,
 ) -> Run:
-    """Score and time `model` as it is, without training it, and write a result file.
+    """Score and time a function or a trained network as it is, in this process.
 
-    It takes N×1×H×W speckle and returns a tensor or an array of N×1×h×w. Nothing about it is
-    cached, since no key can cover a live object. Every module that it calls runs in eval mode,
-    and is left as it was. Boards mark the row "outside training". A `name` supersedes the
-    earlier result of that name; without one, each call is a new row.
+    Nothing about it is cached. It writes a result file, whose row boards mark "outside training".
+
+    Args:
+        model: Takes a tensor of speckle, N×1×H×W, and returns a tensor or an array of the target's
+            size, N×1×h×w. Every module that it calls runs in eval mode, and is left as it was.
+        suite: One suite's name.
+        name: The row's name. It supersedes an earlier result of that name. Without one, each call
+            makes a new row.
+        data_seed: The seed of simulated data.
+        preset: As in `run`. It chooses the data, and the board that the row joins.
+        device: As in `run`.
+        accelerate: False for plain PyTorch in float32.
+        results: The folder for the result file.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        The run, whose status is "failed" if the model raised or failed a check.
+
+    Example:
+        ```python
+        run = sb.evaluate(lambda speckle: speckle.sqrt(), "fiber", name="amplitude", preset="smoke")
+        print(run.result.sets["rho-1.0"].summary["pcc"].mean)
+        ```
     """
     chosen, place = settle_preset(preset, device), find_devices(device)[0]
     kind = re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))

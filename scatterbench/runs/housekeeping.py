@@ -33,12 +33,28 @@ class CacheItem:
 
 
 def list_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
-    """What the cache holds, of the given kinds or of all."""
+    """List what the cache holds.
+
+    Args:
+        kinds: Only these kinds of entry, such as "data", "weights" or "reconstructions".
+
+    Returns:
+        An item for each entry, with its `kind`, `label`, size in `bytes`, and `path`.
+    """
     return [_item(kind, folder) for kind, folder in _folders(kinds)]
 
 
 def clear_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
-    """Remove it, except what a run is making right now. Returns what was removed."""
+    """Delete cached work, except what a run is making now. Results and imported datasets stay.
+
+    `reconstruct` and `export` need a result's weights, so without them it must be trained again.
+
+    Args:
+        kinds: Only these kinds of entry, as in `list_cache`. By default, all.
+
+    Returns:
+        The entries that were deleted.
+    """
     if items := list_cache(kinds):
         (cache_root() / CLEARED_MARK).touch()
     return [item for item in items if remove(item.path)]

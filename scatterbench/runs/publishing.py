@@ -21,7 +21,17 @@ FAILED_SUFFIX = ".failed.json"
 
 @dataclass(frozen=True)
 class Run:
-    """How one method fared on one suite with one seed. A stopped run has no result yet."""
+    """How one method fared on one suite with one seed. `run` and `evaluate` make these.
+
+    Attributes:
+        method: The method's label: its name, with the options that the selector changed.
+        suite: The suite's name.
+        preset: "smoke", "quick" or "paper".
+        seed: The training seed.
+        status: "ok", "failed" (`result.error` says why) or "stopped".
+        path: The result file. None for a stopped run.
+        result: That file's content. None for a stopped run.
+    """
 
     method: str
     suite: str
@@ -36,10 +46,11 @@ class Run:
 
     @property
     def picture(self) -> Path | None:
+        """The PNG of the best, median and worst reconstructions, or None unless the run is "ok"."""
         return self.path.with_suffix(".png") if self.path and self.status == "ok" else None
 
     def brief(self) -> dict[str, Any]:
-        """This run as `run --json` prints it."""
+        """The main figures, as `scatterbench run --json` prints them."""
         result = self.result
         training, timing = result and result.training, result and result.timing
         shown = {"latency_ms", "throughput_fps", "throughput_batch", "busy"}

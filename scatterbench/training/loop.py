@@ -36,10 +36,16 @@ Step = Callable[[Batch], Mapping[str, Tensor]]
 
 
 class Training:
-    """What `fit` is given: the data, optimisers and the loop. It holds no test data.
+    """What a method's `fit` is given: the data, optimisers and the loop. It holds no test data.
 
-    `train_clips` and `val_clips` are there for a method that declares "clips", on a suite that
-    has them.
+    Attributes:
+        train: The training pairs, as `Samples`.
+        val: The validation pairs, for any choice that the method has to make.
+        train_clips: Short sequences, whose batches are N×T×1×H×W. None unless the method's `uses`
+            has "clips" and the suite has them.
+        val_clips: The same, for validation.
+        seed: The training seed. The global random generators are already seeded from it.
+        device: Where the method and its batches are.
     """
 
     def __init__(
@@ -72,7 +78,16 @@ class Training:
         weight_decay: float = 0.0,
         schedule: Schedule = constant,
     ) -> Optimiser:
-        """An AdamW that the loop schedules and checkpoints."""
+        """Make an AdamW that `loop` schedules and checkpoints. A GAN makes two.
+
+        Args:
+            parameters: What it updates. Those that need no gradient are left out.
+            learning_rate: The rate, before the schedule's factor.
+            betas: Adam's decay rates for the mean of the gradient and of its square.
+            weight_decay: AdamW's decoupled decay. With 0 this is plain Adam.
+            schedule: Maps the share of the loop that is done, in [0, 1), to a factor on the rate,
+                as `linear_decay` does. By default the rate is constant.
+        """
         made = Optimiser(
             parameters, learning_rate, betas, weight_decay, schedule, self._acceleration
         )
@@ -89,10 +104,19 @@ class Training:
         unpaired: bool = False,
         keep: Sequence[nn.Module] = (),
     ) -> None:
-        """Call `step` with `steps` shuffled batches. It returns named losses, for the curve.
+        """Train: call `step` on shuffled batches, with seeding, acceleration and checkpoints.
 
-        Checkpoints hold the method, its optimisers, the modules in `keep`, and whatever Python
-        values the step changes. With `unpaired`, targets are drawn independently of the speckle.
+        The method is in training mode meanwhile, and in eval mode afterwards. A checkpoint holds
+        the method, its optimisers, and the Python values that the step changes (docs/plugins.md).
+
+        Args:
+            step: Takes a `Batch`, updates the weights, and returns the losses to plot, as in
+                `{"loss": loss}`.
+            steps: How many times to call it.
+            batch_size: Pairs in each batch.
+            samples: What to draw from, such as `train_clips`. By default `train`.
+            unpaired: Draw the targets independently of the speckle, as CycleGAN does.
+            keep: Modules to checkpoint that are no part of the method, such as a discriminator.
         """
         started = time.perf_counter()
         self._loops += 1
@@ -106,7 +130,7 @@ class Training:
         self.seconds_in_loops += time.perf_counter() - started
 
     def history(self) -> History:
-        """The record so far."""
+        """The steps taken, the seconds spent and the loss curves so far."""
         self._acceleration.synchronize()
         now, compiling = time.perf_counter(), self._acceleration.compile_seconds
         self._history.seconds += max(now - self._clock - compiling, 0)

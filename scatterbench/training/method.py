@@ -14,23 +14,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Geometry:
-    """Height and width of the speckle and of the target. They may differ."""
+    """The sizes of a suite's frames, which are the first argument of every method's constructor.
+
+    Attributes:
+        speckle: The speckle's height and width, in pixels.
+        target: The target's height and width, which may differ from the speckle's.
+    """
 
     speckle: tuple[int, int]
     target: tuple[int, int]
 
     @classmethod
     def of(cls, speckle: Sequence[int], target: Sequence[int]) -> Geometry:
-        """From the last two axes of two shapes."""
+        """The geometry of two arrays, from the last two axes of their shapes.
+
+        Args:
+            speckle: The shape of the speckle.
+            target: The shape of the targets.
+        """
         return cls((speckle[-2], speckle[-1]), (target[-2], target[-1]))
 
 
 class BaseMethod(nn.Module):
     """The part that the three kinds of method share.
 
-    The harness builds a method as `Class(geometry, **options)`, calls `fit` and saves its
-    `state_dict()`. It reconstructs with a fresh instance loaded from that, so whatever `fit`
-    learns must be a parameter or a buffer.
+    Args:
+        geometry: The sizes of the speckle and the target. It is kept as `self.geometry`.
     """
 
     def __init__(self, geometry: Geometry) -> None:
@@ -38,10 +47,17 @@ class BaseMethod(nn.Module):
         self.geometry = geometry
 
     def fit(self, training: Training) -> None:
-        """Learn from `training.train` and `training.val`. The default learns nothing."""
+        """Learn from the training data. Override this: the default learns nothing.
+
+        Args:
+            training: The data, the optimisers and the loop.
+        """
 
     def networks(self) -> list[nn.Module]:
-        """The modules that the harness may compile and run in 16 bits. All else is float32."""
+        """The modules that may be compiled and run in 16 bits. All else stays in float32.
+
+        By default these are the children that have parameters (docs/performance.md).
+        """
         return list(_networks_in(self))
 
 
@@ -54,27 +70,93 @@ def _networks_in(parent: nn.Module) -> Iterator[nn.Module]:
 
 
 class Method(BaseMethod):
-    """Reconstructs each frame from that frame alone."""
+    """Base class of a method that reconstructs each frame from that frame alone.
+
+    scatterbench builds a method as `Class(geometry, **options)`, calls `fit` and saves its
+    `state_dict()`. It reconstructs with a fresh instance loaded from that, so whatever `fit`
+    learns must be a parameter or a buffer.
+
+    Example:
+        ```python
+        class MeanTarget(sb.Method):
+            def __init__(self, geometry):
+                super().__init__(geometry)
+                self.mean = nn.Buffer(torch.zeros(1, *geometry.target))
+
+            def fit(self, training):
+                total = sum(batch.target.sum(0) for batch in training.train.batches())
+                self.mean.copy_(total / len(training.train))
+
+            def forward(self, speckle):
+                return self.mean.expand(len(speckle), -1, -1, -1)
+        ```
+    """
 
     def forward(self, speckle: Tensor) -> Tensor:
+        """Reconstruct a batch. An image must not depend on the other frames in it.
+
+        Args:
+            speckle: N×1×H×W, float32.
+
+        Returns:
+            N×1×h×w, the target's size, on the scale of 0 to 1.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forward(speckle)")
 
 
 class RandomMethod(BaseMethod):
-    """Needs random numbers. Each image's come from its own seed, so batching changes nothing."""
+    """Base class of a sampler, such as a diffusion model. In all else it is like `Method`.
+
+    Draw no random numbers in `forward`: they are passed in. Each image's come from a seed of its
+    own, so the batch size does not change a reconstruction.
+
+    Attributes:
+        noise_shape: Set this to the shape of the noise that one image needs.
+    """
 
     noise_shape: tuple[int, ...]
 
     def forward(self, speckle: Tensor, noise: Tensor) -> Tensor:
-        """`noise` is standard normal, N × `noise_shape`. With an empty shape, none is passed."""
+        """Reconstruct a batch, as `Method.forward` does.
+
+        Args:
+            speckle: N×1×H×W, float32.
+            noise: Standard normal, N × `noise_shape`. It is not passed if that shape is empty.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forward(speckle, noise)")
 
 
 class StreamMethod(BaseMethod):
-    """Uses earlier frames. The harness feeds a sequence in order and carries the state along."""
+    """Base class of a method that uses earlier frames. In all else it is like `Method`.
+
+    A sequence is fed in order, and each call gets the state that the one before returned.
+
+    Attributes:
+        state_shape: Set this to the shape of what is remembered of one sequence.
+
+    Example:
+        ```python
+        class MovingAverage(sb.StreamMethod):
+            def __init__(self, geometry):
+                super().__init__(geometry)
+                self.grid, self.state_shape = sb.Grid(geometry), (1, *geometry.speckle)
+
+            def forward(self, speckle, state):
+                state = (state + speckle) / 2
+                return self.grid.output(self.grid.place(state)), state
+        ```
+    """
 
     state_shape: tuple[int, ...]
 
     def forward(self, speckle: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The reconstruction and the next state, N × `state_shape`. A sequence starts at zeros."""
+        """Reconstruct the next frame of each of N sequences.
+
+        Args:
+            speckle: N×1×H×W, float32.
+            state: N × `state_shape`. It is all zeros at the start of a sequence.
+
+        Returns:
+            The reconstructions, N×1×h×w, and the next state.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forward(speckle, state)")

@@ -16,12 +16,23 @@ def constant(done: float) -> float:
 
 
 def linear_decay(done: float) -> float:
-    """Up over the first 2% of training, then straight down to zero."""
+    """A learning-rate schedule: up over about the first 2% of training, then straight down to 0.
+
+    Args:
+        done: The share of training that is done, in [0, 1).
+
+    Returns:
+        The factor on the learning rate, min(0.05 + done / 0.02, 1 − done).
+    """
     return min(0.05 + done / 0.02, 1 - done)
 
 
 class Optimiser:
-    """AdamW; with no weight decay that is plain Adam. Get one from `Training.optimiser`."""
+    """AdamW with a schedule, from `Training.optimiser`. A training step needs only `minimise`.
+
+    Attributes:
+        parameters: The parameters that it updates.
+    """
 
     def __init__(
         self,
@@ -47,17 +58,33 @@ class Optimiser:
         )
 
     def minimise(self, loss: Tensor, also: Iterable[nn.Parameter] = ()) -> None:
-        """One step. Of other parameters, only those in `also` get gradients."""
+        """Take one step: zero the gradients, backpropagate and update.
+
+        Only its own parameters get gradients, so a generator's loss leaves its critic's alone.
+
+        Args:
+            loss: A scalar.
+            also: Other parameters that are to get gradients, for an update of your own.
+        """
         self._adam.zero_grad()
         loss.backward(inputs=[*self.parameters, *also])
         self._adam.step()
 
     def plan(self, steps: int) -> list[float]:
-        """All that it will do with the gradients: its settings, then the rate at each step."""
+        """The betas, the weight decay and each step's rate, which a checkpoint must match.
+
+        Args:
+            steps: The length of the loop.
+        """
         rates = (self._peak * self._schedule(index / steps) for index in range(steps))
         return [float(f"{value:.9g}") for value in (*self._settings, *rates)]
 
     def set_progress(self, done: float) -> None:
+        """Set the learning rate from the schedule. The loop calls this before each step.
+
+        Args:
+            done: The share of the loop that is done.
+        """
         group, rate = self._adam.param_groups[0], self._peak * self._schedule(done)
         if isinstance(group["lr"], Tensor):
             group["lr"].fill_(rate)
@@ -65,10 +92,16 @@ class Optimiser:
             group["lr"] = rate
 
     def state_dict(self) -> dict[str, Tensor]:
+        """Adam's moments and step counts, for the loop's checkpoints."""
         moments = self._adam.state_dict()["state"]
         return {f"{i}.{name}": t for i, state in moments.items() for name, t in state.items()}
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        """Restore Adam's moments and step counts from a checkpoint.
+
+        Args:
+            tensors: What `state_dict` returned.
+        """
         moments: dict[int, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
             index, name = key.split(".")

@@ -16,7 +16,12 @@ RESIDENT_SHARE = 0.25
 
 
 class Batch(NamedTuple):
-    """N×1×H×W tensors, or N×T×1×H×W for clips."""
+    """Some pairs, as float32 tensors on the method's device. It unpacks as `speckle, target`.
+
+    Attributes:
+        speckle: N×1×H×W, or N×T×1×H×W for clips of T frames.
+        target: N×1×h×w in [0, 1], or N×T×1×h×w for clips.
+    """
 
     speckle: Tensor
     target: Tensor
@@ -28,7 +33,12 @@ def to_tensor(frames: Frames) -> Tensor:
 
 
 class Samples:
-    """The pairs of a training or validation split."""
+    """The pairs of a split, as in `Training.train` and `Training.val`. `len` counts them.
+
+    Attributes:
+        labels: An array for each label, such as "object", with a value for each pair.
+        device: Where its batches are put.
+    """
 
     def __init__(self, pairs: Pairs, device: torch.device) -> None:
         self._pairs = pairs
@@ -39,14 +49,22 @@ class Samples:
         return len(self._pairs)
 
     def take(self, index: NDArray[Any]) -> Batch:
-        """The pairs at the given positions, on the device."""
+        """Some of the pairs, as one batch.
+
+        Args:
+            index: Their positions, as a NumPy array of integers.
+        """
         if self._resident is not None:
             positions = torch.from_numpy(index).to(self.device, non_blocking=True)
             return Batch(*(frames[positions] for frames in self._resident))
         return self._fetch(index)
 
     def batches(self, size: int = 256) -> Iterator[Batch]:
-        """Every pair once, in order."""
+        """Every pair once, in order.
+
+        Args:
+            size: Pairs in each batch. The last may have fewer.
+        """
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
 

@@ -72,9 +72,52 @@ def import_dataset(
     replace: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> Imported:
-    """Import pairs of frames. Each argument is the flag of `data import` with the same name.
+    """Make a dataset, and a suite of the same name, from your own files.
 
-    The `notes` of what is returned say what was found and done. On any error nothing is stored.
+    Give `speckle` with `target`, or `side_by_side`, or `manifest`. The files are only read, and on
+    any error nothing is stored. docs/files.md says how they are paired and read, and
+    docs/own-data.md how they are split and scaled. A size is one number or (height, width).
+
+    Args:
+        name: The name of the dataset and its suite.
+        speckle: The camera's frames: a folder, a file, or a pattern whose fields `{id}`,
+            `{split}`, `{condition}` and `{frame}` pair the files. Add `:KEY` for one array.
+        target: What should be reconstructed, named in the same way.
+        side_by_side: Images that hold the speckle and the target as two halves.
+        speckle_half: Where the speckle is in those: "left" or "right".
+        manifest: A CSV file with the columns `speckle` and `target`.
+        unseen: Conditions to keep out of training. They are scored as the set "unseen".
+        sequences: Whether the frames of each stack run in time.
+        split_names: Maps your names for splits to "train", "val", "test", "unseen" or "skip".
+        seed: Chooses the objects of the splits that the files do not give.
+        speckle_crop: Keep a centre of this size, which keeps the speckle's grain.
+        speckle_size: Resize the speckle, after any crop. This blurs its grain.
+        target_size: Resize the targets.
+        speckle_range: The values of black and white, such as (0, 4095) for 12 bits.
+        target_range: The same, for the targets.
+        invert_target: True for dark objects on white.
+        speckle_axes: A letter for each axis of an array, such as "HWN": N frames, H rows,
+            W columns, C colours, P flattened pixels.
+        target_axes: The same, for the targets.
+        speckle_shape: The size of a frame in an array, flattened or not.
+        target_shape: The same, for the targets.
+        skip_unpaired: Leave out files that have no partner, which are otherwise an error.
+        keep_seen_objects: Train on objects that are also tested, if only the medium changes.
+        simulated: True if the data were not measured. Boards say which.
+        rank_by: The metric that ranks the suite's rows.
+        replace: Whether to replace an earlier import of this name.
+        progress: Called as `progress(done, total)` while the files are read.
+
+    Returns:
+        A description of the import. Read its `notes`, which say what was found and done.
+
+    Example:
+        ```python
+        rng = np.random.default_rng(0)
+        np.savez("lab.npz", camera=rng.random((40, 32, 32)), shown=rng.random((40, 16, 16)))
+        imported = sb.import_dataset("lab", speckle="lab.npz:camera", target="lab.npz:shown")
+        print(imported.notes)
+        ```
     """
     installed = Registry()
     installed.add_installed()

@@ -43,7 +43,11 @@ class StackWriter(ExitStack):
 
 
 def remove_dataset(name: str) -> None:
-    """Delete an imported dataset. The files that it was imported from are not touched."""
+    """Delete an imported dataset. The files that it was imported from are not touched.
+
+    Args:
+        name: The name that it was imported under.
+    """
     if name not in imported_folders():
         raise unknown("imported dataset", name, imported_folders())
     with _workspace(name) as work:
