@@ -19,6 +19,7 @@ from .models.exporting import export as export
 from .models.reconstruct_files import reconstruct as reconstruct
 from .models.verification import verify as verify
 from .plugin.hooks import hookimpl as hookimpl
+from .plugin.option_values import OptionValues as OptionValues
 from .plugin.options import Option as Option
 from .plugin.options import training_options as training_options
 from .plugin.quotes import QuoteSpec as QuoteSpec

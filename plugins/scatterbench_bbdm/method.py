@@ -1,44 +1,34 @@
 """BBDM's training step and sampler."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 import scatterbench as sb
-from scatterbench_bbdm import bridge
+from scatterbench_bbdm import OPTIONS, bridge
 from scatterbench_bbdm.network import Denoiser
-from scatterbench_bbdm.schedules import Average, Plateau
+from scatterbench_bbdm.schedules import PlateauSchedule, WeightAverage
 
 
 class BBDM(sb.RandomMethod):
-    def __init__(
-        self,
-        geometry: sb.Geometry,
-        train_steps: int,
-        batch_size: int,
-        learning_rate: float,
-        schedule: str,
-        widths: str,
-        layers: int,
-        patch: int,
-        steps: int,
-        eta: float,
-    ) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.train_steps, self.batch_size = train_steps, batch_size
-        self.learning_rate, self.schedule = learning_rate, schedule
-        self.network = Denoiser([int(width) for width in widths.split("-")], layers, patch)
+        self.settings = settings = sb.OptionValues(OPTIONS, options)
+        widths = [int(width) for width in settings.widths.split("-")]
+        self.network = Denoiser(widths, settings.layers, settings.patch)
         self.grid = sb.Grid(geometry, self.network.size_multiple)
-        self.times, self.eta = bridge.sampling_times(steps), eta
-        self.noise_shape = (steps - 1, 1, *self.grid.shape)
+        self.times = bridge.sampling_times(settings.steps)
+        self.noise_shape = (settings.steps - 1, 1, *self.grid.shape)
 
     def fit(self, training: sb.Training) -> None:
-        plateau = Plateau(self.train_steps).to(training.device)
-        average = Average(self.parameters(), self.train_steps).to(training.device)
-        schedule = plateau.schedule if self.schedule == "plateau" else sb.linear_decay
-        optimiser = training.optimiser(self.parameters(), self.learning_rate, schedule=schedule)
+        settings = self.settings
+        plateau = PlateauSchedule(settings.train_steps).to(training.device)
+        average = WeightAverage(self.parameters(), settings.train_steps).to(training.device)
+        schedule = plateau.schedule if settings.schedule == "plateau" else sb.linear_decay
+        optimiser = training.optimiser(self.parameters(), settings.learning_rate, schedule=schedule)
 
         def step(batch: sb.Batch) -> dict[str, Tensor]:
             speckle, image = map(self.grid.place_signed, batch)
@@ -50,7 +40,7 @@ class BBDM(sb.RandomMethod):
             average.update()
             return {"l1": loss}
 
-        training.loop(step, self.train_steps, self.batch_size, keep=[plateau, average])
+        training.loop(step, settings.train_steps, settings.batch_size, keep=[plateau, average])
         average.adopt()
 
     def forward(self, speckle: Tensor, noise: Tensor) -> Tensor:
@@ -58,7 +48,7 @@ class BBDM(sb.RandomMethod):
         for index, (time, following) in enumerate(pairwise(self.times)):
             image = self._estimate(state, time, speckle)
             state = bridge.step_back(
-                state, image, speckle, time, following, self.eta * noise[:, index]
+                state, image, speckle, time, following, self.settings.eta * noise[:, index]
             )
         return self.grid.output_signed(self._estimate(state, 0, speckle))
 

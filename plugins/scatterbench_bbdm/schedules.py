@@ -12,7 +12,7 @@ PATIENCE, THRESHOLD, LOWEST_FACTOR = 3000, 1e-4, 5e-3
 DECAY, DECAY_EVERY, AVERAGE_FROM = 0.995, 8, 0.075
 
 
-class Plateau(nn.Module):
+class PlateauSchedule(nn.Module):
     """Halves `factor` once the loss has set no record for a while, then waits as long again."""
 
     def __init__(self, steps: int) -> None:
@@ -36,7 +36,7 @@ class Plateau(nn.Module):
         return float(self.factor)
 
 
-class Average(nn.Module):
+class WeightAverage(nn.Module):
     """An exponential moving average of weights, which is a plain copy early on."""
 
     def __init__(self, parameters: Iterable[nn.Parameter], steps: int) -> None:

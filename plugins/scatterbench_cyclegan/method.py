@@ -1,9 +1,12 @@
 """CycleGAN's losses and training step."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 
 import scatterbench as sb
+from scatterbench_cyclegan import OPTIONS
 from scatterbench_cyclegan.generator import generator
 from scatterbench_cyclegan.pool import ImagePool
 from scatterbench_gan.parts import (
@@ -24,34 +27,25 @@ def _critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
 
 
 class CycleGAN(sb.Method):
-    def __init__(
-        self,
-        geometry: sb.Geometry,
-        train_steps: int,
-        batch_size: int,
-        learning_rate: float,
-        width: int,
-        blocks: int,
-        critic_width: int,
-        cycle_weight: float,
-        identity_weight: float,
-    ) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.train_steps, self.batch_size = train_steps, batch_size
-        self.learning_rate = learning_rate
-        self.cycle_weight, self.identity_weight = cycle_weight, identity_weight
+        self.settings = settings = sb.OptionValues(OPTIONS, options)
         self.grid = sb.Grid(geometry, 4, SMALLEST_SIDE)
-        self.to_image, self.to_speckle = (generator(width, blocks) for _ in range(2))
+        self.to_image, self.to_speckle = (
+            generator(settings.width, settings.blocks) for _ in range(2)
+        )
         self.image_critic, self.speckle_critic = (
-            patch_discriminator(1, critic_width, nn.InstanceNorm2d, bias=True) for _ in range(2)
+            patch_discriminator(1, settings.critic_width, nn.InstanceNorm2d, bias=True)
+            for _ in range(2)
         )
         self.apply(initialise)
 
     def fit(self, training: sb.Training) -> None:
+        settings = self.settings
         for_generators, for_critics = (
             training.optimiser(
                 nn.ModuleList(pair).parameters(),
-                self.learning_rate,
+                settings.learning_rate,
                 BETAS,
                 schedule=flat_then_falling,
             )
@@ -72,7 +66,7 @@ class CycleGAN(sb.Method):
                 self.to_speckle(speckle), speckle
             )
             for_generators.minimise(
-                adversarial + self.cycle_weight * cycle + self.identity_weight * identity
+                adversarial + settings.cycle_weight * cycle + settings.identity_weight * identity
             )
             critics = _critic_loss(self.image_critic, image, images(fake_image)) + _critic_loss(
                 self.speckle_critic, speckle, speckles(fake_speckle)
@@ -86,7 +80,7 @@ class CycleGAN(sb.Method):
             }
 
         training.loop(
-            step, self.train_steps, self.batch_size, unpaired=True, keep=[images, speckles]
+            step, settings.train_steps, settings.batch_size, unpaired=True, keep=[images, speckles]
         )
 
     def forward(self, speckle: Tensor) -> Tensor:

@@ -1,14 +1,13 @@
 """DynaFlowNet as a method: Algorithm 1 to train, Algorithm 2 to reconstruct."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import scatterbench as sb
-from scatterbench_dynaflownet import flow
-from scatterbench_dynaflownet.network import STAGES, Parts, VelocityField
+from scatterbench_dynaflownet import OPTIONS, flow
+from scatterbench_dynaflownet.network import STAGES, Mechanisms, VelocityField
 
 WEIGHT_DECAY = 0.01
 
@@ -18,28 +17,14 @@ def stepped(done: float) -> float:
     return 1.0 if done < 0.5 else 0.9
 
 
-@dataclass(frozen=True)
-class Settings:
-    train_steps: int
-    batch_size: int
-    learning_rate: float
-    schedule: str
-    base: int
-    patch: int
-    source: str
-    weighting: str
-    times: str
-    steps: int
-
-
 class DynaFlowNet(sb.RandomMethod):
-    parts: Parts
+    mechanisms: Mechanisms
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.settings = settings = Settings(**options)
+        self.settings = settings = sb.OptionValues(OPTIONS, options)
         self.grid = sb.Grid(geometry, multiple=2**STAGES * settings.patch)
-        self.network = VelocityField(settings.base, settings.patch, self.parts)
+        self.network = VelocityField(settings.base, settings.patch, self.mechanisms)
         self.noise_shape = (1, *self.grid.shape) if settings.source == "noise" else ()
 
     def fit(self, training: sb.Training) -> None:
@@ -81,20 +66,20 @@ class DynaFlowNet(sb.RandomMethod):
 
 
 class AblationA(DynaFlowNet):
-    parts = Parts()
+    mechanisms = Mechanisms()
 
 
 class AblationB(DynaFlowNet):
-    parts = Parts(cbam=True)
+    mechanisms = Mechanisms(cbam=True)
 
 
 class AblationC(DynaFlowNet):
-    parts = Parts(cbam=True, spectral_time=True)
+    mechanisms = Mechanisms(cbam=True, spectral_time=True)
 
 
 class AblationD(DynaFlowNet):
-    parts = Parts(cbam=True, spectral_time=True, speckle_fusion=True)
+    mechanisms = Mechanisms(cbam=True, spectral_time=True, speckle_fusion=True)
 
 
 class Full(DynaFlowNet):
-    parts = Parts(cbam=True, spectral_time=True, speckle_fusion=True, excitation=True)
+    mechanisms = Mechanisms(cbam=True, spectral_time=True, speckle_fusion=True, excitation=True)

@@ -15,7 +15,7 @@ GROUPS = 8
 
 
 @dataclass(frozen=True)
-class Parts:
+class Mechanisms:
     """Which mechanisms a network has. Each ablation adds one to the one before."""
 
     cbam: bool = False
@@ -41,20 +41,28 @@ class TCResAttnBlock(nn.Module):
     """Two convolutions with a residual path, conditioned on time and on the speckle."""
 
     def __init__(
-        self, widths: tuple[int, int, int], time_size: int, speckle_channels: int, parts: Parts
+        self,
+        widths: tuple[int, int, int],
+        time_size: int,
+        speckle_channels: int,
+        mechanisms: Mechanisms,
     ) -> None:
         super().__init__()
         inputs, hidden, outputs = widths
-        self.scales = parts.spectral_time
+        self.scales = mechanisms.spectral_time
         self.first = nn.Conv2d(inputs, hidden, 3, padding=1, bias=False)
         self.first_norm = nn.GroupNorm(math.gcd(GROUPS, hidden), hidden)
         self.time = nn.Linear(time_size, hidden * (2 if self.scales else 1))
         self.fusion = (
-            nn.Conv2d(speckle_channels, hidden, 1, bias=False) if parts.speckle_fusion else None
+            nn.Conv2d(speckle_channels, hidden, 1, bias=False)
+            if mechanisms.speckle_fusion
+            else None
         )
         self.second = nn.Conv2d(hidden, outputs, 3, padding=1, bias=False)
         self.second_norm = nn.GroupNorm(math.gcd(GROUPS, outputs), outputs)
-        self.attention = Attention(outputs, parts.excitation) if parts.cbam else nn.Identity()
+        self.attention = (
+            Attention(outputs, mechanisms.excitation) if mechanisms.cbam else nn.Identity()
+        )
         self.skip = nn.Conv2d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
 
     def forward(self, features: Tensor, time: Tensor, speckle: Tensor) -> Tensor:
@@ -74,14 +82,14 @@ class TCResAttnBlock(nn.Module):
 class VelocityField(nn.Module):
     """Sides must be multiples of 16 · `patch`. A `patch` above 1 folds pixels into channels."""
 
-    def __init__(self, base: int, patch: int, parts: Parts) -> None:
+    def __init__(self, base: int, patch: int, mechanisms: Mechanisms) -> None:
         super().__init__()
         self.patch = patch
         pixels, time_size = patch**2, 4 * base
         widths = [base * factor for factor in WIDTH_FACTORS]
 
         def block(inputs: int, hidden: int, outputs: int) -> TCResAttnBlock:
-            return TCResAttnBlock((inputs, hidden, outputs), time_size, pixels, parts)
+            return TCResAttnBlock((inputs, hidden, outputs), time_size, pixels, mechanisms)
 
         self.time = (
             nn.Sequential(
@@ -91,14 +99,16 @@ class VelocityField(nn.Module):
                 nn.Linear(time_size, time_size),
                 nn.SiLU(),
             )
-            if parts.spectral_time
+            if mechanisms.spectral_time
             else nn.Linear(1, time_size)
         )
         self.stem = nn.Conv2d(2 * pixels, base, 3, padding=1)
         above = [base, *widths]
         self.encoder = nn.ModuleList(block(above[i], widths[i], widths[i]) for i in range(STAGES))
         self.bottleneck = block(widths[-2], widths[-1], widths[-1])
-        self.refine = Attention(widths[-1], excite=False) if parts.excitation else nn.Identity()
+        self.refine = (
+            Attention(widths[-1], excite=False) if mechanisms.excitation else nn.Identity()
+        )
         self.decoder = nn.ModuleList(
             block(2 * widths[i], widths[i], above[i]) for i in reversed(range(STAGES))
         )

@@ -9,12 +9,12 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_frames.reduction import at_most
-from scatterbench_glimpse.experts import Experts, Opinions
-from scatterbench_glimpse.imagined import Imagination
+from scatterbench_glimpse.dense_inputs import AmplitudeViews, SmoothedLogSpectrum, stationarity
+from scatterbench_glimpse.experts import ExpertOutputs, Experts
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.moves import moved
-from scatterbench_glimpse.path import CHUNK, Objective, Path
-from scatterbench_glimpse.readings import Spectrum, Views, stationarity
+from scatterbench_glimpse.path import CHUNK, LossFunction, ReconstructionPath
+from scatterbench_glimpse.synthetic_spectra import SpectrumSynthesiser
 
 IMAGE_SIDE = 32
 # Shares of the training frames that come as if through another medium, and through a drifted one.
@@ -28,7 +28,7 @@ LEAST_STATIONARITY, STATIONARITY_FRAMES = 0.15, 256
 TRUST_OFFSETS = [half / 2 for half in range(-4, 13)]
 
 
-class Standard(nn.Module):
+class Standardiser(nn.Module):
     """Takes away each value's own mean, and divides all by one spread."""
 
     def __init__(self, count: int) -> None:
@@ -43,27 +43,30 @@ class Standard(nn.Module):
         return (rows - self.mean) * self.gain
 
 
-class DensePath(Path):
+class DensePath(ReconstructionPath):
     network: Experts
     batch_factor, rate_factor, weight_decay = 2, 0.4, 0.1
 
     def __init__(self, geometry: sb.Geometry, hidden: int) -> None:
         super().__init__()
         self.target_size, self.size = geometry.target, at_most(geometry.target, IMAGE_SIDE)
-        self.views, self.spectrum = Views(geometry.speckle), Spectrum(geometry.speckle)
+        self.views, self.spectrum = (
+            AmplitudeViews(geometry.speckle),
+            SmoothedLogSpectrum(geometry.speckle),
+        )
         pixels, bins = math.prod(self.views.shape), self.spectrum.count + 1
-        self.standard_pixels, self.standard_spectra = Standard(pixels), Standard(bins)
+        self.standard_pixels, self.standard_spectra = Standardiser(pixels), Standardiser(bins)
         self.network = Experts(pixels, bins, hidden, math.prod(self.size))
         self.feature_channels = hidden
 
     def forward(self, speckle: Tensor) -> tuple[Tensor, Tensor]:
-        opinions = self._opinions(self.views(speckle), speckle)
-        image = self._image(opinions.blend())
+        outputs = self._run_experts(self.views(speckle), speckle)
+        image = self._image(outputs.blend())
         if self.size != self.target_size:
             image = functional.interpolate(image, self.target_size, mode="bilinear")
-        return image, opinions.hidden[..., None, None]
+        return image, outputs.hidden[..., None, None]
 
-    def calibrate(self, sample: sb.Batch) -> Objective:
+    def calibrate(self, sample: sb.Batch) -> LossFunction:
         targets = functional.adaptive_avg_pool2d(sample.target, self.size)
         spectra = _shape_and_level(torch.cat([*map(self.spectrum, sample.speckle.split(CHUNK))]))
         self.standard_pixels.calibrate(self.views(sample.speckle).flatten(1))
@@ -73,37 +76,37 @@ class DensePath(Path):
             # Left blind, that expert learns what objects look like, which no drift can spoil.
             self.standard_spectra.gain.zero_()
         self.network.start_from(targets.mean(0).flatten())
-        return partial(self._loss, Imagination(targets, self.standard_spectra(spectra)))
+        return partial(self._loss, SpectrumSynthesiser(targets, self.standard_spectra(spectra)))
 
     @torch.no_grad()
-    def settle(self, val: sb.Samples) -> None:
+    def tune_on_validation(self, val: sb.Samples) -> None:
         """Training frames become too familiar, so the level of trust is set on new ones."""
         errors = torch.zeros(len(TRUST_OFFSETS))
         for speckle, target in val.batches(CHUNK):
-            opinions = self._opinions(_drifted(self.views(speckle)), speckle)
-            images = torch.stack([self._image(opinions.blend(o)) for o in TRUST_OFFSETS])
+            outputs = self._run_experts(_drifted(self.views(speckle)), speckle)
+            images = torch.stack([self._image(outputs.blend(o)) for o in TRUST_OFFSETS])
             small = functional.adaptive_avg_pool2d(target, self.size)
             errors += log_errors(images, small).sum(1).cpu()
         self.network.trust.bias.add_(TRUST_OFFSETS[int(errors.argmin())])
 
-    def _opinions(self, views: Tensor, speckle: Tensor) -> Opinions:
+    def _run_experts(self, views: Tensor, speckle: Tensor) -> ExpertOutputs:
         spectra = self.standard_spectra(_shape_and_level(self.spectrum(speckle)))
-        return Opinions(*self.network(self.standard_pixels(views.flatten(1)), spectra))
+        return ExpertOutputs(*self.network(self.standard_pixels(views.flatten(1)), spectra))
 
-    def _loss(self, imagination: Imagination, batch: sb.Batch, done: Tensor) -> Tensor:
+    def _loss(self, synthesiser: SpectrumSynthesiser, batch: sb.Batch, done: Tensor) -> Tensor:
         target = functional.adaptive_avg_pool2d(batch.target, self.size)
         pixels = self.standard_pixels(_drifted(self.views(batch.speckle)).flatten(1))
         log_power = self.spectrum(batch.speckle)
         regrained = _shape_and_level(log_power + GRAIN * torch.randn_like(log_power))
-        imagined, bent = imagination.pairs_like(target)
-        spectra = torch.cat([self.standard_spectra(regrained), imagined])
-        opinions = Opinions(*self.network(pixels, spectra))
+        synthetic, bent = synthesiser.pairs_like(target)
+        spectra = torch.cat([self.standard_spectra(regrained), synthetic])
+        outputs = ExpertOutputs(*self.network(pixels, spectra))
         # Each expert learns alone. The blend teaches only the trust.
-        blend = opinions._replace(
-            from_pixels=opinions.from_pixels.detach(),
-            from_spectrum=opinions.from_spectrum[: len(target)].detach(),
+        blend = outputs._replace(
+            from_pixels=outputs.from_pixels.detach(),
+            from_spectrum=outputs.from_spectrum[: len(target)].detach(),
         ).blend()
-        images = self._image(torch.cat([opinions.from_pixels, blend, opinions.from_spectrum]))
+        images = self._image(torch.cat([outputs.from_pixels, blend, outputs.from_spectrum]))
         return log_errors(images, torch.cat([target, target, target, bent])).mean()
 
     def _image(self, flat: Tensor) -> Tensor:

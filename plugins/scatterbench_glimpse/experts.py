@@ -32,7 +32,7 @@ class Expert(nn.Module):
         return self.exit(hidden).sigmoid(), hidden
 
 
-class Opinions(NamedTuple):
+class ExpertOutputs(NamedTuple):
     from_pixels: Tensor
     from_spectrum: Tensor
     trust: Tensor
@@ -58,6 +58,6 @@ class Experts(nn.Module):
                 expert.exit.bias.copy_(image.logit(eps=0.01))
 
     def forward(self, pixels: Tensor, spectra: Tensor) -> tuple[Tensor, ...]:
-        """The fields of `Opinions`."""
+        """The fields of `ExpertOutputs`."""
         from_pixels, hidden = self.pixels(pixels)
         return from_pixels, self.spectrum(spectra)[0], self.trust(hidden), hidden

@@ -7,7 +7,7 @@ import scatterbench as sb
 from scatterbench_frames.reduction import TINY
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.moves import moved
-from scatterbench_glimpse.path import Objective, Path
+from scatterbench_glimpse.path import LossFunction, ReconstructionPath
 from scatterbench_glimpse.unet import SIZE_MULTIPLE, UNet
 
 SHIFT_PIXELS = 2
@@ -41,7 +41,7 @@ class ScaledUNet(nn.Module):
         return torch.cat([speckle, (speckle.relu() + self.floor).log()], 1)
 
 
-class LocalPath(Path):
+class LocalPath(ReconstructionPath):
     network: ScaledUNet
 
     def __init__(self, geometry: sb.Geometry, width: int) -> None:
@@ -55,7 +55,7 @@ class LocalPath(Path):
         image, features = self.network(self.grid.place(speckle))
         return self.grid.output(image), features
 
-    def calibrate(self, sample: sb.Batch) -> Objective:
+    def calibrate(self, sample: sb.Batch) -> LossFunction:
         self.network.calibrate(*sample)
         return self._loss
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scatterbench_glimpse.tracking import Tracker
+from scatterbench_glimpse.tracking import ShiftTracker
+from scatterbench_glimpse.unet import zeroed
 
 CELL = 4
 PIXELS = CELL**2
@@ -23,27 +24,21 @@ def state_shape(size: tuple[int, int]) -> tuple[int, int, int]:
     return sum(STATE_PARTS), -(-size[0] // CELL), -(-size[1] // CELL)
 
 
-def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
-
-
-class Memory(nn.Module):
+class KalmanMemory(nn.Module):
     def __init__(self, size: tuple[int, int], feature_channels: int, width: int) -> None:
         super().__init__()
         self.size, self.cells = size, state_shape(size)[1:]
-        self.tracker = Tracker(CELL * self.cells[0], CELL * self.cells[1])
+        self.tracker = ShiftTracker(CELL * self.cells[0], CELL * self.cells[1])
         self.sense = nn.Sequential(nn.Conv2d(feature_channels, EVIDENCE, 1), nn.ReLU())
-        self.judge = _zeroed(nn.Conv2d(EVIDENCE, 1 + PIXELS, 1))
+        self.judge = zeroed(nn.Conv2d(EVIDENCE, 1 + PIXELS, 1))
         self.overview = nn.Sequential(
             nn.Linear(EVIDENCE + NOTES + 3, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
-        self.follow = _zeroed(nn.Linear(width, 1))
+        self.follow = zeroed(nn.Linear(width, 1))
         self.gather = nn.Conv2d(3 * PIXELS + EVIDENCE + NOTES + 1, width, 1)
         self.context = nn.Linear(2 * width, width)
         self.spread = nn.Sequential(nn.ReLU(), nn.Conv2d(width, width, 3, padding=1), nn.ReLU())
-        self.decide = _zeroed(nn.Conv2d(width, 2 * PIXELS + 1 + 2 * NOTES, 1))
+        self.decide = zeroed(nn.Conv2d(width, 2 * PIXELS + 1 + 2 * NOTES, 1))
 
     def forward(self, image: Tensor, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """One frame's own estimate and features give the filtered image and the next state."""

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 import scatterbench as sb
+from scatterbench_glimpse import OPTIONS, STREAM_OPTIONS
 from scatterbench_glimpse.alternatives import Alternatives
+from scatterbench_glimpse.estimator import BETAS, FrameEstimator
 from scatterbench_glimpse.loss import log_errors
-from scatterbench_glimpse.memory import Memory, state_shape
-from scatterbench_glimpse.reader import BETAS, Reader, Settings
+from scatterbench_glimpse.memory import KalmanMemory, state_shape
 
 CLIPS_A_STEP, CLIP_FRAMES = 8, 8
 MEMORY_RATE = 1e-2
@@ -20,7 +21,7 @@ CUT_SHARE = 0.05
 class Glimpse(sb.Method):
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.reader = Reader(geometry, Settings(**options))
+        self.reader = FrameEstimator(geometry, sb.OptionValues(OPTIONS, options))
 
     def networks(self) -> list[nn.Module]:
         return self.reader.networks()
@@ -35,15 +36,14 @@ class Glimpse(sb.Method):
 class GlimpseStream(sb.StreamMethod):
     """Glimpse, left as it is, and then a memory. With no clips to learn from, it has none."""
 
-    def __init__(
-        self, geometry: sb.Geometry, clip_steps: int, memory_width: int, **options: Any
-    ) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.clip_steps, self.state_shape = clip_steps, state_shape(geometry.target)
-        self.reader = Reader(geometry, Settings(**options))
+        self.settings = settings = sb.OptionValues(STREAM_OPTIONS, options)
+        self.state_shape = state_shape(geometry.target)
+        self.reader = FrameEstimator(geometry, settings)
         self.memories = Alternatives(
             {
-                name: Memory(geometry.target, path.feature_channels, memory_width)
+                name: KalmanMemory(geometry.target, path.feature_channels, settings.memory_width)
                 for name, path in self.reader.paths.items()
             }
         )
@@ -74,7 +74,7 @@ class GlimpseStream(sb.StreamMethod):
             optimiser.minimise(loss)
             return {"clips": loss}
 
-        training.loop(step, self.clip_steps, CLIPS_A_STEP, samples=clips)
+        training.loop(step, self.settings.clip_steps, CLIPS_A_STEP, samples=clips)
 
     def _clip_loss(self, clips: sb.Batch) -> Tensor:
         (memory,) = self.memories.values()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 import scatterbench as sb
 
 # From a batch and the share of training that is done to the loss.
-Objective = Callable[[sb.Batch, Tensor], Tensor]
+LossFunction = Callable[[sb.Batch, Tensor], Tensor]
 
 CALIBRATION_PAIRS = 2000
 CALIBRATION_PIXELS = 2**25
@@ -16,7 +16,7 @@ CALIBRATION_PIXELS = 2**25
 CHUNK = 32
 
 
-class Path(nn.Module):
+class ReconstructionPath(nn.Module):
     """`forward` gives the image, not yet clipped, and a map of features for the stream's memory."""
 
     network: nn.Module
@@ -24,7 +24,7 @@ class Path(nn.Module):
     batch_factor = 1
     rate_factor, weight_decay = 1.0, 0.0
 
-    def calibrate(self, sample: sb.Batch) -> Objective:
+    def calibrate(self, sample: sb.Batch) -> LossFunction:
         """Take the data's scales from some training pairs, and say what to minimise."""
         raise NotImplementedError
 
@@ -32,7 +32,7 @@ class Path(nn.Module):
         """The weights that Muon trains. AdamW has the rest."""
         return []
 
-    def settle(self, val: sb.Samples) -> None:
+    def tune_on_validation(self, val: sb.Samples) -> None:
         """Make any choice that is left once training is over."""
 
 

@@ -15,7 +15,7 @@ def _interpolation(side: int) -> Tensor:
     return torch.einsum("kt,tij->kij", weights, torch.eye(side)[neighbours]).contiguous()
 
 
-class Tracker(nn.Module):
+class ShiftTracker(nn.Module):
     """Offsets are N×2, down and across. Up to one pixel, moving again and again is stable."""
 
     def __init__(self, height: int, width: int) -> None:

@@ -11,6 +11,13 @@ WIDTH_FACTORS = (1, 5 / 3, 8 / 3, 8 / 3)
 SIZE_MULTIPLE = PATCH * 2 ** (len(WIDTH_FACTORS) - 1)
 
 
+def zeroed(layer: nn.Module) -> nn.Module:
+    """For a layer whose output is a correction, so that training starts from none."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
 def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - stride) // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
@@ -57,9 +64,7 @@ class UNet(nn.Module):
             Up(coarse, fine, refines=True) for coarse, fine in pairwise(widths[:0:-1])
         )
         self.last_up = Up(widths[1], width, refines=False)
-        self.head = nn.Conv2d(width, PATCH**2, 3, padding=1)
-        for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)
+        self.head = zeroed(nn.Conv2d(width, PATCH**2, 3, padding=1))
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         folded = functional.pixel_unshuffle(inputs, PATCH)

@@ -1,5 +1,7 @@
 """Pix2Pix's losses and training step."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,39 +14,29 @@ from scatterbench_gan.parts import (
     initialise,
     patch_discriminator,
 )
+from scatterbench_pix2pix import OPTIONS
 from scatterbench_pix2pix.generator import Generator, ImageNorm
 
 MOST_LEVELS = 8
 
 
 class Pix2Pix(sb.Method):
-    def __init__(
-        self,
-        geometry: sb.Geometry,
-        train_steps: int,
-        batch_size: int,
-        learning_rate: float,
-        width: int,
-        critic_width: int,
-        size: int,
-        l1_weight: float,
-        statistics: str,
-    ) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.train_steps, self.batch_size = train_steps, batch_size
-        self.learning_rate, self.l1_weight = learning_rate, l1_weight
-        smallest = max(size, SMALLEST_SIDE)
+        self.settings = settings = sb.OptionValues(OPTIONS, options)
+        smallest = max(settings.size, SMALLEST_SIDE)
         levels = min(min(sb.Grid(geometry, smallest=smallest).size).bit_length() - 1, MOST_LEVELS)
         self.grid = sb.Grid(geometry, 2**levels, smallest)
-        norm = ImageNorm if statistics == "image" else nn.BatchNorm2d
-        self.generator = Generator(levels, width, norm)
-        self.critic = patch_discriminator(2, critic_width, nn.BatchNorm2d, bias=False)
+        norm = ImageNorm if settings.statistics == "image" else nn.BatchNorm2d
+        self.generator = Generator(levels, settings.width, norm)
+        self.critic = patch_discriminator(2, settings.critic_width, nn.BatchNorm2d, bias=False)
         self.apply(initialise)
 
     def fit(self, training: sb.Training) -> None:
+        settings = self.settings
         for_generator, for_critic = (
             training.optimiser(
-                network.parameters(), self.learning_rate, BETAS, schedule=flat_then_falling
+                network.parameters(), settings.learning_rate, BETAS, schedule=flat_then_falling
             )
             for network in (self.generator, self.critic)
         )
@@ -57,10 +49,10 @@ class Pix2Pix(sb.Method):
             ) / 2
             for_critic.minimise(critic)
             adversarial, l1 = self._judged(speckle, fake, 1.0), functional.l1_loss(fake, real)
-            for_generator.minimise(adversarial + self.l1_weight * l1)
+            for_generator.minimise(adversarial + settings.l1_weight * l1)
             return {"l1": l1, "adversarial": adversarial, "discriminator": critic}
 
-        training.loop(step, self.train_steps, self.batch_size)
+        training.loop(step, settings.train_steps, settings.batch_size)
 
     def forward(self, speckle: Tensor) -> Tensor:
         return self.grid.output_signed(self.generator(self.grid.place_signed(speckle)))

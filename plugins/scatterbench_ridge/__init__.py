@@ -2,6 +2,17 @@
 
 import scatterbench as sb
 
+OPTIONS = {
+    "features": sb.Option(
+        "intensity",
+        "Regress on the speckle itself or on its log power spectrum",
+        choices=("intensity", "spectrum"),
+    ),
+    "side": sb.Option(
+        64, "The most pixels a side that the regression takes or gives", smoke=32, minimum=2
+    ),
+}
+
 
 @sb.hookimpl
 def scatterbench_methods() -> list[sb.MethodSpec]:
@@ -11,19 +22,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="A linear inverse of the medium, learned from the training pairs",
             citation="Hoerl and Kennard, Technometrics 12, 55 (1970)",
             target=f"{__name__}.method:Ridge",
-            options={
-                "features": sb.Option(
-                    "intensity",
-                    "Regress on the speckle itself or on its log power spectrum",
-                    choices=("intensity", "spectrum"),
-                ),
-                "side": sb.Option(
-                    64,
-                    "The most pixels a side that the regression takes or gives",
-                    smoke=32,
-                    minimum=2,
-                ),
-            },
+            options=OPTIONS,
             self_contained=True,
         )
     ]

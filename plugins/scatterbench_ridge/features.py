@@ -10,7 +10,7 @@ from scatterbench_frames.reduction import TINY, Size, at_most, averaging, croppi
 POWER_FLOOR = 0.01
 
 
-class Intensity(nn.Module):
+class IntensityFeatures(nn.Module):
     """The frame over its mean, which removes changes of exposure and laser power."""
 
     for_new_media = False
@@ -37,7 +37,7 @@ class Intensity(nn.Module):
         return (self.rows @ images @ self.columns.T).flatten(1)
 
 
-class Spectrum(Intensity):
+class SpectrumFeatures(IntensityFeatures):
     """The log power spectrum, which depends far more on the object than on a thin diffuser."""
 
     for_new_media = True

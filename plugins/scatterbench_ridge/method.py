@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import inf, prod
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +12,11 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_frames.reduction import at_most
-from scatterbench_ridge.features import Intensity, Spectrum
+from scatterbench_ridge import OPTIONS
+from scatterbench_ridge.features import IntensityFeatures, SpectrumFeatures
 from scatterbench_ridge.regression import RidgePath, Rows, solve
 
-FEATURES = {"intensity": Intensity, "spectrum": Spectrum}
+FEATURES = {"intensity": IntensityFeatures, "spectrum": SpectrumFeatures}
 # In units of the Gram matrix's mean eigenvalue.
 PENALTIES = [10 ** (third / 3) for third in range(-12, 10)]
 SMALLEST_UNIT = 1e-12
@@ -25,10 +27,11 @@ BATCH_PIXELS = 2**22
 class Ridge(sb.Method):
     """Minimises ‖(features − mean)·W + mean target − target‖² + λ‖W‖², with λ from validation."""
 
-    def __init__(self, geometry: sb.Geometry, features: str, side: int) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.features = FEATURES[features](geometry.speckle, side)
-        self.output_size = at_most(geometry.target, side)
+        settings = sb.OptionValues(OPTIONS, options)
+        self.features = FEATURES[settings.features](geometry.speckle, settings.side)
+        self.output_size = at_most(geometry.target, settings.side)
         inputs, outputs = self.features.count, prod(self.output_size)
         self.input_mean = nn.Buffer(torch.zeros(inputs))
         self.weight = nn.Parameter(torch.zeros(inputs, outputs), requires_grad=False)

@@ -1,6 +1,7 @@
 """The `speckle-correlation` method."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +10,9 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_frames.reduction import TINY, at_most
+from scatterbench_speckle_correlation import OPTIONS
 from scatterbench_speckle_correlation.autocorrelation import Autocorrelation, lags
-from scatterbench_speckle_correlation.retrieval import Transform, retrieve
+from scatterbench_speckle_correlation.retrieval import PaddedFourierTransform, retrieve
 
 # Candidates, as shares of the target's side: the object's extent and the longest lag kept.
 EXTENTS = (0.55, 0.7, 0.85, 1.0)
@@ -23,14 +25,14 @@ START_LEVEL = 0.1
 class SpeckleCorrelation(sb.RandomMethod):
     """Recovers an object up to a shift and a half turn, and centres it."""
 
-    def __init__(self, geometry: sb.Geometry, restarts: int, iterations: int, side: int) -> None:
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
-        self.iterations = iterations
-        self.size = at_most(geometry.target, side)
+        self.settings = settings = sb.OptionValues(OPTIONS, options)
+        self.size = at_most(geometry.target, settings.side)
         grid = (2 * self.size[0], 2 * self.size[1])
-        self.noise_shape = (restarts, *grid)
+        self.noise_shape = (settings.restarts, *grid)
         self.autocorrelation = Autocorrelation(geometry, self.size)
-        self.transform = Transform(*self.size)
+        self.transform = PaddedFourierTransform(*self.size)
         self.support = nn.Buffer(torch.ones(grid))
         self.window = nn.Buffer(torch.ones(grid))
         self.brightness = nn.Buffer(torch.tensor(1.0))
@@ -41,7 +43,9 @@ class SpeckleCorrelation(sb.RandomMethod):
         magnitude = torch.fft.rfft2(autocorrelation).real.clamp(min=0).sqrt()
         support, starts = (x[..., : self.size[0], : self.size[1]] for x in (self.support, noise))
         starts = START_LEVEL * starts.abs()
-        image = _centred(retrieve(self.transform, magnitude, support, starts, self.iterations))
+        image = _centred(
+            retrieve(self.transform, magnitude, support, starts, self.settings.iterations)
+        )
         if self.size != self.geometry.target:
             image = functional.interpolate(image, self.geometry.target, mode="bilinear")
         level = image.mean((-2, -1), keepdim=True).clamp(min=TINY)

@@ -8,7 +8,7 @@ MOMENTUM = 0.8
 POWER_FLOOR = 1e-6
 
 
-class Transform(nn.Module):
+class PaddedFourierTransform(nn.Module):
     """`rfft2` of images padded to twice their size, as products of matrices.
 
     At these sizes that beats the FFT, which also works through the padding. Images are H×N×W, and
@@ -45,7 +45,11 @@ class Transform(nn.Module):
 
 
 def retrieve(
-    transform: Transform, magnitude: Tensor, support: Tensor, starts: Tensor, iterations: int
+    transform: PaddedFourierTransform,
+    magnitude: Tensor,
+    support: Tensor,
+    starts: Tensor,
+    iterations: int,
 ) -> Tensor:
     """The N×1×H×W best fit among N×R×H×W `starts`. `magnitude` is that of `rfft2` at 2H×2W.
 

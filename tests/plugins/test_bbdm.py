@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from scatterbench_bbdm import bridge
-from scatterbench_bbdm.schedules import Average, Plateau
+from scatterbench_bbdm.schedules import PlateauSchedule, WeightAverage
 from support import build, count_parameters
 
 
@@ -56,7 +56,7 @@ def test_single_steps(time, following, state, output, variance, expected):
 
 
 def test_the_plateau_rule_is_pytorchs():
-    ours, adam = Plateau(steps=30), torch.optim.Adam([torch.zeros(1)], 1e-4)
+    ours, adam = PlateauSchedule(steps=30), torch.optim.Adam([torch.zeros(1)], 1e-4)
     theirs = torch.optim.lr_scheduler.ReduceLROnPlateau(
         adam, factor=0.5, patience=ours.patience, cooldown=ours.patience, min_lr=5e-7
     )
@@ -69,7 +69,7 @@ def test_the_plateau_rule_is_pytorchs():
 
 def test_the_average_copies_at_first_and_then_decays_by_0_995_in_8_steps():
     weight = torch.nn.Parameter(torch.zeros(1))
-    average = Average([weight], steps=17_600)
+    average = WeightAverage([weight], steps=17_600)
     for value, steps in ((1.0, 1320), (0.0, 8)):
         weight.data.fill_(value)
         for _ in range(steps):

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -11,14 +12,15 @@ from skimage.metrics import peak_signal_noise_ratio
 import scatterbench as sb
 from scatterbench.errors import Stopped
 from scatterbench.progress import Monitor
+from scatterbench.training.loop import OPENING_STEPS
+from scatterbench_glimpse.dense_inputs import AmplitudeViews, SmoothedLogSpectrum, stationarity
 from scatterbench_glimpse.dense_path import LEAST_STATIONARITY
-from scatterbench_glimpse.imagined import Imagination
 from scatterbench_glimpse.loss import log_errors
-from scatterbench_glimpse.memory import Memory, state_shape
+from scatterbench_glimpse.memory import KalmanMemory, state_shape
 from scatterbench_glimpse.moves import moved
 from scatterbench_glimpse.muon import DECAY, MOMENTUM, Muon
-from scatterbench_glimpse.readings import Spectrum, Views, stationarity
-from scatterbench_glimpse.tracking import Tracker
+from scatterbench_glimpse.synthetic_spectra import SpectrumSynthesiser
+from scatterbench_glimpse.tracking import ShiftTracker
 from support import build, fit
 
 SIDE = 16
@@ -84,12 +86,17 @@ def trained_stream(folder, monitor=None, **options):
     return method
 
 
-@pytest.mark.parametrize("stop_at", [2, 5, 9, 14])
-def test_training_resumes_exactly_from_either_trial_the_main_run_or_the_clips(stop_at):
-    asked = count(1)
+@pytest.mark.parametrize("loop", range(4))
+def test_training_resumes_exactly_from_either_trial_the_main_run_or_the_clips(loop, monkeypatch):
+    # A loop first asks whether to stop after its opening steps. Each of these asks three times.
+    steps = OPENING_STEPS + 3
+    train = partial(trained_stream, train_steps=3 * steps, clip_steps=steps)
+    monkeypatch.setattr("scatterbench_glimpse.estimator.RACE_SHARE", 1)
+    monkeypatch.setattr("scatterbench_glimpse.estimator.RACE_STEPS", steps)
+    asked, stop_at = count(1), 3 * loop + 2
     with pytest.raises(Stopped):
-        trained_stream("broken", Monitor(stopping=lambda: next(asked) == stop_at))
-    resumed, unbroken = (trained_stream(name).state_dict() for name in ("broken", "unbroken"))
+        train("broken", Monitor(stopping=lambda: next(asked) == stop_at))
+    resumed, unbroken = (train(name).state_dict() for name in ("broken", "unbroken"))
     assert resumed.keys() == unbroken.keys()
     assert all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
 
@@ -121,7 +128,7 @@ def test_without_clips_the_stream_is_glimpse():
 
 
 def test_the_memory_keeps_its_past_in_float32_when_its_layers_run_in_16_bits():
-    memory, image = Memory((14, 15), 3, 4), torch.rand(1, 1, 14, 15)
+    memory, image = KalmanMemory((14, 15), 3, 4), torch.rand(1, 1, 14, 15)
     features, state = torch.rand(1, 3, 1, 1), torch.zeros(1, *state_shape((14, 15)))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         for _ in range(5):
@@ -175,7 +182,7 @@ def test_the_tracker_measures_and_makes_a_shift_of_a_gaussian(down, across):
         y_, x_ = y + down - 14, x + across - 18
         return torch.exp(-(y_**2 + x_**2 + y_ * x_ / 2) / 20)[None, None]
 
-    tracker, offset = Tracker(28, 36), torch.tensor([[down, across]])
+    tracker, offset = ShiftTracker(28, 36), torch.tensor([[down, across]])
     assert torch.allclose(tracker.move(spot(0, 0), offset), spot(down, across), atol=2e-3)
     assert torch.allclose(tracker.offset(spot(0, 0), spot(down, across)), offset, atol=0.08)
 
@@ -183,7 +190,7 @@ def test_the_tracker_measures_and_makes_a_shift_of_a_gaussian(down, across):
 def test_the_spectrum_peaks_at_a_gratings_frequency_whatever_the_exposure():
     y, x = torch.meshgrid(torch.arange(64.0), torch.arange(64.0), indexing="ij")
     grating = 1 + torch.cos(2 * torch.pi * (21 * y + 42 * x) / 128)[None, None]
-    spectrum = Spectrum((64, 64))
+    spectrum = SmoothedLogSpectrum((64, 64))
     assert divmod(int(spectrum(grating).argmax()), 16) == (21 // 4, 42 // 4)
     assert torch.allclose(spectrum(grating / 7), spectrum(grating), atol=0.01)
 
@@ -219,7 +226,7 @@ def test_through_a_strange_fibre_it_falls_back_to_about_the_mean_image():
 
 def test_a_large_frame_gives_its_middle_and_a_small_copy():
     frame = torch.rand(1, 1, 128, 192)
-    middle, small = Views((128, 192))(frame)[0].square()
+    middle, small = AmplitudeViews((128, 192))(frame)[0].square()
     for ours, theirs in (
         (middle, frame[0, 0, 32:96, 64:128]),
         (small, frame.view(64, 2, 64, 3).mean((1, 3))),
@@ -233,8 +240,8 @@ def test_imagination_predicts_a_spectrum_that_is_linear_in_the_autocorrelation()
     lags = np.stack([signal.correlate(one, one).ravel() for one in targets])
     spectra = lags / np.linalg.norm(lags, axis=1, keepdims=True) @ rng.normal(size=(49, 6))
     spectra = torch.tensor(spectra - spectra[:300].mean(0)).float()
-    imagination = Imagination(images(targets[:300]), spectra[:300])
-    missed = imagination.expected(images(targets[300:])) - spectra[300:]
+    synthesiser = SpectrumSynthesiser(images(targets[:300]), spectra[:300])
+    missed = synthesiser.expected(images(targets[300:])) - spectra[300:]
     assert missed.std() < 0.25 * spectra.std()
     # Each pair's own miss is as large as a new pair's.
-    assert float(imagination.misses.std()) == pytest.approx(float(missed.std()), rel=0.3)
+    assert float(synthesiser.residuals.std()) == pytest.approx(float(missed.std()), rel=0.3)

@@ -8,7 +8,7 @@ import scatterbench as sb
 from classical import check_any_geometry, fitted, mean_score, reconstruct
 from scatterbench.protocol.metrics import pcc
 from scatterbench_datasets import diffuser, fiber
-from scatterbench_ridge.features import Spectrum
+from scatterbench_ridge.features import SpectrumFeatures
 from scatterbench_ridge.method import FEATURES, Ridge
 from scatterbench_ridge.regression import solve
 
@@ -70,7 +70,7 @@ def test_holding_out_conditions_raises_the_spectrums_penalty():
 
 def test_the_spectrum_ignores_exposure_and_a_half_turn():
     speckle = torch.rand(2, 1, 20, 24, generator=torch.Generator().manual_seed(0))
-    spectrum = Spectrum((20, 24), 16)
+    spectrum = SpectrumFeatures((20, 24), 16)
     torch.testing.assert_close(spectrum(3 * speckle.flip(2, 3)), spectrum(speckle))
 
 

@@ -11,7 +11,7 @@ from scatterbench.protocol.metrics import pcc_aligned
 from scatterbench_datasets import diffuser
 from scatterbench_speckle_correlation.autocorrelation import Autocorrelation
 from scatterbench_speckle_correlation.method import SpeckleCorrelation
-from scatterbench_speckle_correlation.retrieval import Transform, retrieve
+from scatterbench_speckle_correlation.retrieval import PaddedFourierTransform, retrieve
 
 shapes = st.tuples(st.integers(7, 30), st.integers(7, 30))
 
@@ -33,7 +33,7 @@ def test_the_autocorrelation_is_the_mean_product_at_each_lag():
 
 def test_the_matrices_give_the_fft_of_the_padded_image_and_its_inverse():
     torch.manual_seed(0)
-    images, transform = torch.rand(3, 5, 7), Transform(5, 7)
+    images, transform = torch.rand(3, 5, 7), PaddedFourierTransform(5, 7)
     expected = torch.view_as_real(torch.fft.rfft2(images, (10, 14))).permute(3, 1, 0, 2)
     spectra = transform(images.transpose(0, 1).contiguous())
     assert torch.allclose(spectra, expected, atol=1e-5)
@@ -47,7 +47,7 @@ def test_exact_magnitudes_give_the_object_back():
     scene = torch.rand(1, 1, 8, 8, generator=generator) ** 3 * support
     starts = torch.rand(1, 64, 8, 8, generator=generator)
     magnitude = torch.fft.rfft2(scene, (16, 16)).abs()
-    found = retrieve(Transform(8, 8), magnitude, support, starts, iterations=100)
+    found = retrieve(PaddedFourierTransform(8, 8), magnitude, support, starts, iterations=100)
     assert pcc_aligned(found[0, 0].numpy(), scene[0, 0].numpy()) > 0.999
 
 

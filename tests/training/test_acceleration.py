@@ -75,7 +75,7 @@ def asking(network, speckle):
 
 
 @pytest.mark.parametrize("use", [branching, telling, asking])
-def test_what_a_recording_would_miss_keeps_a_method_in_pytorch(use):
+def test_what_a_trace_would_miss_keeps_a_method_in_pytorch(use):
     class Method(sb.Method):
         def forward(self, speckle):
             return use(self.network, speckle)

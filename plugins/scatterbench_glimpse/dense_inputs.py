@@ -15,7 +15,7 @@ def _middle(images: Tensor, size: Size) -> Tensor:
     return images[..., top : top + size[0], left : left + size[1]]
 
 
-class Views(nn.Module):
+class AmplitudeViews(nn.Module):
     """The light's amplitude. A large frame gives its middle, for the grain, and a small copy."""
 
     def __init__(self, size: Size) -> None:
@@ -41,13 +41,13 @@ def stationarity(speckle: Tensor) -> float:
     """
     upright = speckle if speckle.shape[-2] >= speckle.shape[-1] else speckle.mT
     rows = max(upright.shape[-2] // 2, 1)
-    spectrum = Spectrum((rows, upright.shape[-1])).to(speckle.device)
+    spectrum = SmoothedLogSpectrum((rows, upright.shape[-1])).to(speckle.device)
     halves = map(spectrum, (upright[..., :rows, :], upright[..., -rows:, :]))
     top, bottom = ((half - half.mean(0)).flatten() for half in halves)
     return float(functional.cosine_similarity(top, bottom, dim=0))
 
 
-class Spectrum(nn.Module):
+class SmoothedLogSpectrum(nn.Module):
     """The log of the smoothed power spectrum, which a thin diffuser changes only in its grain."""
 
     def __init__(self, size: Size) -> None:

@@ -37,7 +37,7 @@ def _bent(images: Tensor) -> Tensor:
     return functional.grid_sample(images, grid, "bicubic", "border", False).clamp(0, 1)
 
 
-class Imagination:
+class SpectrumSynthesiser:
     """`spectra` are centred rows, one for each of `targets`."""
 
     def __init__(self, targets: Tensor, spectra: Tensor) -> None:
@@ -49,7 +49,7 @@ class Imagination:
         inverse = torch.linalg.inv(gram)
         duals = inverse @ spectra
         self.weights = inputs.T @ duals
-        self.misses = duals / inverse.diagonal()[:, None]
+        self.residuals = duals / inverse.diagonal()[:, None]
 
     def expected(self, targets: Tensor) -> Tensor:
         return (_autocorrelation(targets) - self._mean) @ self.weights
@@ -58,7 +58,7 @@ class Imagination:
         """Spectra, and the bent copies of `targets` that they stand for."""
         count, device = len(targets), targets.device
         bent = _bent(targets)
-        misses = self.misses[torch.randint(len(self.misses), (count,), device=device)]
-        # With the sign reversed, a miss is the grain of a diffuser that training does not have.
+        residuals = self.residuals[torch.randint(len(self.residuals), (count,), device=device)]
+        # With the sign reversed, a residual is the grain of a diffuser that training does not have.
         signs = 2 * torch.randint(2, (count, 1), device=device) - 1
-        return self.expected(bent) + signs * misses, bent
+        return self.expected(bent) + signs * residuals, bent

@@ -1,6 +1,5 @@
 """From one frame to an image: a short race between two paths, then the winner's training."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import torch
@@ -12,7 +11,7 @@ from scatterbench_glimpse.dense_path import DensePath
 from scatterbench_glimpse.local_path import LocalPath
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.muon import Muon
-from scatterbench_glimpse.path import CHUNK, Objective, Path, calibration_sample
+from scatterbench_glimpse.path import CHUNK, LossFunction, ReconstructionPath, calibration_sample
 
 # Steps for each path, but no more than this share of them all.
 RACE_STEPS, RACE_SHARE = 100, 0.25
@@ -20,17 +19,7 @@ BETAS = (0.9, 0.99)
 MUON_RATE_FACTOR, MUON_WARM_UP = 6, 0.02
 
 
-@dataclass(frozen=True)
-class Settings:
-    train_steps: int
-    batch_size: int
-    learning_rate: float
-    width: int
-    hidden: int
-    path: str
-
-
-class Clock(nn.Module):
+class TrainingClock(nn.Module):
     """The share of training that is done, in a tensor, where a graph and a checkpoint see it."""
 
     def __init__(self, steps: int) -> None:
@@ -41,8 +30,10 @@ class Clock(nn.Module):
         return (self.ticks.add_(1) - 0.5) / self.steps
 
 
-class Reader(nn.Module):
-    def __init__(self, geometry: sb.Geometry, settings: Settings) -> None:
+class FrameEstimator(nn.Module):
+    """Estimates the image from one frame, with the path that training kept."""
+
+    def __init__(self, geometry: sb.Geometry, settings: sb.OptionValues) -> None:
         super().__init__()
         self.geometry, self.settings = geometry, settings
         local, dense = LocalPath(geometry, settings.width), DensePath(geometry, settings.hidden)
@@ -51,8 +42,8 @@ class Reader(nn.Module):
             self.candidates.keep(settings.path)
 
     @property
-    def paths(self) -> dict[str, Path]:
-        return cast(dict[str, Path], dict(self.candidates))
+    def paths(self) -> dict[str, ReconstructionPath]:
+        return cast(dict[str, ReconstructionPath], dict(self.candidates))
 
     def networks(self) -> list[nn.Module]:
         return [path.network for path in self.paths.values()]
@@ -76,12 +67,12 @@ class Reader(nn.Module):
             steps = max(steps - len(errors) * racing, 1)
         (winner,) = self.paths
         self._train(training, winner, objectives[winner], steps, winner)
-        self.paths[winner].settle(training.val)
+        self.paths[winner].tune_on_validation(training.val)
 
     def _train(
-        self, training: sb.Training, name: str, objective: Objective, steps: int, curve: str
+        self, training: sb.Training, name: str, objective: LossFunction, steps: int, curve: str
     ) -> None:
-        path, clock = self.paths[name], Clock(steps).to(training.device)
+        path, clock = self.paths[name], TrainingClock(steps).to(training.device)
         rate = path.rate_factor * self.settings.learning_rate
         muon = Muon(path.for_muon())
         rest = [p for p in path.parameters() if all(p is not weight for weight in muon.weights)]
@@ -98,6 +89,6 @@ class Reader(nn.Module):
 
 
 @torch.no_grad()
-def _validation_error(path: Path, val: sb.Samples) -> float:
+def _validation_error(path: ReconstructionPath, val: sb.Samples) -> float:
     batches = val.batches(CHUNK)
     return sum(float(log_errors(path(speckle)[0], target).sum()) for speckle, target in batches)
