@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from collections import Counter
 
 import click
 import pytest
@@ -55,7 +56,9 @@ def test_links_lead_to_files_and_headings(page):
         assert file.exists(), link
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            counts = Counter(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)
+            repeats = [f"{name}-{i}" for name, count in counts.items() for i in range(1, count)]
+            assert anchor in [*counts, *repeats]
 
 
 def test_the_readme_links_to_every_page():

@@ -1,8 +1,10 @@
 """Runs the examples of the pages on networks and plugins as written, but in the smoke preset."""
 
+import inspect
 import re
 import shlex
 import shutil
+import textwrap
 from functools import partial
 
 import pytest
@@ -13,7 +15,7 @@ from support import ROOT, cli, run_toy, write
 PAGE, PLUGINS = ((ROOT / f"docs/{name}.md").read_text() for name in ("networks", "plugins"))
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 NETWORK, OWN_LOSS = CODE.findall(PAGE)
-EVALUATE, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)[-3:]
+EVALUATE, CHARBONNIER, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)
 
 
 def test_a_readers_network_reaches_a_leaderboard_row():
@@ -34,6 +36,14 @@ def test_a_network_with_its_own_loss():
     write("network.py", NETWORK)
     write("absolute.py", OWN_LOSS)
     sb.assert_conforms("absolute.py:Absolute[width=4]")
+
+
+def test_the_example_of_supervised_is_its_docstrings_and_runs(toy):
+    example = CODE.search(inspect.getdoc(sb.Supervised))[1]
+    assert CHARBONNIER.endswith(textwrap.dedent(example).rstrip() + "\n")
+    write("smooth.py", CHARBONNIER)
+    [run] = run_toy("smooth.py:Charbonnier[width=4]")
+    assert run.status == "ok", run.result.error
 
 
 def test_scoring_a_function(monkeypatch):

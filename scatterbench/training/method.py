@@ -72,7 +72,7 @@ def _networks_in(parent: nn.Module) -> Iterator[nn.Module]:
 class Method(BaseMethod):
     """Base class of a method that reconstructs each frame from that frame alone.
 
-    scatterbench builds a method as `Class(geometry, **options)`, calls `fit` and saves its
+    The harness builds a method as `Class(geometry, **options)`, calls `fit` and saves its
     `state_dict()`. It reconstructs with a fresh instance loaded from that, so whatever `fit`
     learns must be a parameter or a buffer.
 
