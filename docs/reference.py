@@ -46,8 +46,8 @@ TASKS = {
     ),
     "Write a training step": "Training Samples Batch Optimiser linear_decay",
     "Package a plugin": (
-        "new_plugin hookimpl MethodSpec Option training_options DatasetSpec SuiteSpec ScoredSet "
-        "MetricSpec QuoteSpec"
+        "new_plugin hookimpl MethodSpec Option OptionValues training_options DatasetSpec SuiteSpec "
+        "ScoredSet MetricSpec QuoteSpec"
     ),
     "Look after the installation": "diagnose list_cache clear_cache",
     "Catch errors": "ScatterbenchError InputError IncomparableError MethodError",

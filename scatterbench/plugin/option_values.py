@@ -18,9 +18,10 @@ class OptionValues:
         InputError: If an option is missing, or is not declared.
 
     Example:
-        >>> OPTIONS = {"width": Option(64, "Channels of the first layer", quick=16)}
-        >>> OptionValues(OPTIONS, {"width": 16}).width
-        16
+        ```python
+        declared = {"width": sb.Option(64, "Channels of the first layer", quick=16)}
+        assert sb.OptionValues(declared, {"width": 16}).width == 16
+        ```
     """
 
     def __init__(self, declared: Mapping[str, Option], given: Mapping[str, Any]) -> None:
