@@ -23,6 +23,7 @@ from scatterbench.protocol.timing import sample_calls
 from scatterbench.runs.plan.methods import choose_methods
 from scatterbench.training.acceleration import Acceleration, keep_freed_memory
 from scatterbench.training.loading import factory, load_target
+from scatterbench.training.replay.checkpoints import Checkpoints
 from scatterbench.training.samples import Clips, to_tensor
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -70,7 +71,7 @@ def measure(case: Case, device: str, accelerated: bool) -> list[float]:
 
     with tempfile.TemporaryDirectory() as folder:
         training = sb.Training(
-            method, samples, 0, acceleration, Path(folder), Monitor(note_the_time)
+            method, samples, 0, acceleration, Checkpoints(Path(folder)), Monitor(note_the_time)
         )
         method.fit(training)
     figures = [1e3 * median(np.diff(ends))]

@@ -15,6 +15,7 @@ from scatterbench.plugin.options import preset_values
 from scatterbench.progress import Monitor
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.loading import factory, load_target
+from scatterbench.training.replay.checkpoints import Checkpoints
 from scatterbench.training.samples import Clips
 
 ROOT = Path(__file__).parents[1]
@@ -63,6 +64,7 @@ def fit(method, pairs, folder, monitor=None, acceleration=None, clips=None):
     samples = dict.fromkeys(("train", "val"), sb.Samples(pairs, acceleration.device))
     if clips is not None:
         samples["train_clips"] = Clips(clips, acceleration.device)
-    training = sb.Training(method, samples, 0, acceleration, Path(folder), monitor or Monitor())
+    checkpoints = Checkpoints(Path(folder))
+    training = sb.Training(method, samples, 0, acceleration, checkpoints, monitor or Monitor())
     method.fit(training)
     return training.history()

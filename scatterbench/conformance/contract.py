@@ -18,6 +18,7 @@ from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.loading import Factory, factory, load_target
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, Geometry
+from scatterbench.training.replay.checkpoints import Checkpoints
 from scatterbench.training.samples import Clips, Samples
 from scatterbench.training.seeding import seed_everything
 from scatterbench.training.tensor_files import load_tensors, save_tensors
@@ -45,9 +46,8 @@ class BriefTraining:
         if self.with_clips:
             samples |= dict.fromkeys(("train_clips", "val_clips"), Clips(self.pairs, CPU))
         with tempfile.TemporaryDirectory() as folder:
-            method.fit(
-                Training(method, samples, 0, Acceleration(CPU, False), Path(folder), Monitor())
-            )
+            plain, checkpoints = Acceleration(CPU, False), Checkpoints(Path(folder))
+            method.fit(Training(method, samples, 0, plain, checkpoints, Monitor()))
         return method
 
     def probe_of(self, method: BaseMethod) -> Probe:

@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -31,6 +32,8 @@ from scatterbench.training.tensor_files import load_tensors, plain_copies
 CURVE_POINTS = 100
 # Compiling takes about two minutes, which a shorter run does not win back.
 COMPILE_FROM_STEPS = 10_000
+# In bytes. A step that writes more has saved a file.
+LONGEST_PRINT = 512
 
 Step = Callable[[Batch], Mapping[str, Tensor]]
 
@@ -54,7 +57,7 @@ class Training:
         samples: Mapping[str, Samples],
         seed: int,
         acceleration: Acceleration,
-        checkpoints: Checkpoints | Path,
+        checkpoints: Checkpoints,
         monitor: Monitor,
     ) -> None:
         self.train, self.val = samples["train"], samples["val"]
@@ -62,9 +65,9 @@ class Training:
         self.seed, self.device = seed, acceleration.device
         self.seconds_in_loops = 0.0
         self._method, self._acceleration, self._monitor = method, acceleration, monitor
-        self._checkpoints = (
-            Checkpoints(checkpoints) if isinstance(checkpoints, Path) else checkpoints
-        )
+        self._checkpoints = checkpoints
+        # The Python names that earlier loops have changed, which are therefore no settings.
+        self._varied: set[str] = set()
         self._optimisers: list[Optimiser] = []
         self._loops = 0
         self._history = History()
@@ -124,7 +127,9 @@ class Training:
         compiled = self._acceleration.graphs and steps >= COMPILE_FROM_STEPS
         self._acceleration.prepare(self._method.networks(), compiled)
         batches = _Batches(samples or self.train, batch_size, unpaired, (self.seed, self._loops))
-        _Loop(self, step, steps, batches, keep).run()
+        loop = _Loop(self, step, steps, batches, keep)
+        loop.run()
+        self._varied |= loop.python.changed_names
         self._acceleration.release(self._method.eval().networks())
         seed_everything(self.device, self.seed, self._loops, "after")
         self.seconds_in_loops += time.perf_counter() - started
@@ -174,23 +179,27 @@ class _Loop:
         self._checkpoints, self._optimisers = training._checkpoints, training._optimisers
         self._parts: list[Any] = [training._method, *self._optimisers, *keep]
         optimised = (parameter for made in self._optimisers for parameter in made.parameters)
-        self._python = PythonState(step, [training._method, *keep], optimised)
+        self.python = PythonState(step, [training._method, *keep], optimised)
         self._run_step = graphed(self._losses, training._acceleration)
         self._window, self._done = LossWindow(), 0
         self._names: list[str] = []
 
     def run(self) -> None:
-        training, before = self._training, self._sketch()
-        while self._done < min(OPENING_STEPS, self._steps):
-            self._take_step()
+        training, opening = self._training, self._opening()
+        if not any(self._checkpoints.agreeing(training._loops, opening)):
+            written = _bytes_written()
+            while self._done < min(OPENING_STEPS, self._steps):
+                self._take_step()
+            wrote = _bytes_written() - written > LONGEST_PRINT
+            opening = replace(opening, after=self._sketch(), wrote=wrote)
+        self.python.settle()
         if self._done == self._steps:
             return
-        opening = self._opening(before)
-        if self._python.changes and training._acceleration.graphs:
+        if (self.python.changed_names or opening.after is None) and training._acceleration.graphs:
             training._acceleration.notify("Its step keeps state in Python, so no graph is used.")
             self._run_step = graphed(self._losses, training._acceleration, traceable=False)
         if checkpoint := self._checkpoints.find(training._loops, opening):
-            self._skip_to(checkpoint)
+            opening = self._skip_to(checkpoint, opening)
         pace = Pacer(training._monitor, "training", self._steps)
         while self._done < self._steps:
             if not pace.is_save_due(self._done) and self._done + 1 < self._steps:
@@ -226,16 +235,15 @@ class _Loop:
         ]
         return [torch.stack([value.mean() for value in values]) if values else speckle.new_zeros(0)]
 
-    def _opening(self, before: Sketch) -> Opening:
-        self._python.settle()
-        words, numbers = self._python.settings()
+    def _opening(self) -> Opening:
+        words, numbers = self.python.settings(self._training._varied)
         rates = [optimiser.plan(self._steps) for optimiser in self._optimisers]
         plan = digest([self._steps, self._batches.plan, rates, words])
-        return Opening(plan, sketch(numbers), before, self._sketch())
+        return Opening(plan, sketch(numbers), digest(self.python.environment()), self._sketch())
 
     def _snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         history = asdict(self._training.history())
-        nodes, python_tensors, unsaved = self._python.snapshot()
+        nodes, python_tensors, unsaved = self.python.snapshot()
         if unsaved and self._done + 1 < self._steps:
             self._training._acceleration.notify(
                 f"A checkpoint cannot hold {', '.join(unsaved)}, so an interrupted training starts "
@@ -247,10 +255,10 @@ class _Loop:
         self._training._clock = time.perf_counter()
         return snapshot
 
-    def _skip_to(self, checkpoint: Path) -> None:
+    def _skip_to(self, checkpoint: Path, opening: Opening) -> Opening:
         try:
             tensors, metadata = load_tensors(checkpoint)
-            self._python.restore(metadata["python"], _under("python", tensors))
+            self.python.restore(metadata["python"], _under("python", tensors))
             for index, part in enumerate(self._parts):
                 part.load_state_dict(_under(str(index), tensors))
         except Exception as error:
@@ -260,6 +268,7 @@ class _Loop:
         self._training._clock = time.perf_counter()
         self._take_step()
         self._checkpoints.confirm(metadata, self._sketch())
+        return replace(Opening(**metadata["opening"]), environment=opening.environment)
 
     def _tensors(self) -> dict[str, Tensor]:
         states = enumerate(part.state_dict() for part in self._parts)
@@ -267,6 +276,12 @@ class _Loop:
 
     def _sketch(self) -> Sketch:
         return sketch(self._tensors())
+
+
+def _bytes_written() -> int:
+    """By this process. macOS keeps no count."""
+    counts = psutil.Process().io_counters() if hasattr(psutil.Process, "io_counters") else None
+    return getattr(counts, "write_chars", getattr(counts, "write_bytes", 0))
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

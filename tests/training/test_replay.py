@@ -1,9 +1,12 @@
 """A resumed training ends as an unbroken one does, wherever its step keeps its state."""
 
 import collections
+import copy
 import itertools
+import os
 import random
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +118,18 @@ def by_best_weights(method):
     return weight
 
 
+def by_copied_state(method):
+    best, counter = None, itertools.count()
+
+    def weight():
+        nonlocal best
+        if next(counter) in (0, 4):
+            best = copy.deepcopy(method.state_dict())
+        return 1 + 100 * best["filter.bias"].abs().sum().item()
+
+    return weight
+
+
 def by_generator_function(method):
     weights = (1 + 5 * (index % 7 == 6) for index in range(100))
     return lambda: next(weights)
@@ -161,6 +176,7 @@ def interrupt(method, folder, after):
         by_object,
         by_own_optimiser,
         by_best_weights,
+        by_copied_state,
     ],
 )
 def test_python_state_survives_a_resume(keeper):
@@ -193,18 +209,66 @@ def only_in_the_middle(setting):
     return keeper
 
 
-def test_a_setting_that_matters_only_in_the_middle_is_not_skipped_over():
-    fit(Weighted(only_in_the_middle(2.0)), PAIRS, "done")
-    same, other = Weighted(only_in_the_middle(2.0)), Weighted(only_in_the_middle(2.5))
+def in_a_scheduler(setting):
+    def keeper(method):
+        other = torch.optim.SGD(nn.Linear(1, 1).parameters(), 1.0)
+        schedule = torch.optim.lr_scheduler.MultiStepLR(other, [int(4 * setting)])
+        return lambda: other.step() or schedule.step() or schedule.get_last_lr()[0]
+
+    return keeper
+
+
+def in_a_module(setting):
+    class Criterion(nn.Module):
+        def forward(self):
+            return self.boost if 8 < next(self.counter) < 12 else 1
+
+    criterion = Criterion()
+    criterion.boost, criterion.counter = setting, itertools.count()
+    return lambda method: criterion
+
+
+@pytest.mark.parametrize("kept", [only_in_the_middle, in_a_scheduler, in_a_module])
+def test_a_setting_that_matters_only_in_the_middle_is_not_skipped_over(kept):
+    fit(Weighted(kept(2.0)), PAIRS, "done")
+    same, other = Weighted(kept(2.0)), Weighted(kept(2.5))
     for method in (same, other):
         fit(method, PAIRS, "done")
     assert (same.taken(), other.taken()) == (3, STEPS)
 
 
+def test_a_finished_loop_is_not_reused_under_another_variable(monkeypatch):
+    def keeper(method):
+        counter = itertools.count()
+        return lambda: float(os.environ["MIDDLE"]) if 8 < next(counter) < 12 else 1
+
+    samples, taken = dict.fromkeys(("train", "val"), sb.Samples(PAIRS, CPU)), []
+    for number, value in enumerate("223"):
+        monkeypatch.setenv("MIDDLE", value)
+        method, checkpoints = Weighted(keeper), Checkpoints(Path(str(number)), [Path("0")] * number)
+        method.fit(sb.Training(method, samples, 0, Acceleration(CPU), checkpoints, Monitor()))
+        taken.append(method.taken())
+    assert taken == [STEPS, 3, STEPS]
+
+
+def test_a_replay_leaves_the_best_weights_that_a_step_saved():
+    def keeper(method):
+        counter = itertools.count()
+        return lambda: ((now := next(counter)) < 5 and torch.save(now, "best.pt")) or 1
+
+    interrupt(Weighted(keeper), "broken", 8)
+    for _ in ("resumed", "checked"):
+        method = Weighted(keeper)
+        fit(method, PAIRS, "broken")
+        assert torch.load("best.pt") == 4
+    assert method.taken() == 1
+
+
 def test_a_change_that_shows_only_at_the_end_is_found(monkeypatch):
     def keeper(method):
         counter = itertools.count()
-        return lambda: float(__import__("os").environ["LATE"]) if next(counter) > 10 else 1
+        name = "late"
+        return lambda: float(__import__("os").environ[name.upper()]) if next(counter) > 10 else 1
 
     monkeypatch.setenv("LATE", "2")
     fit(Weighted(keeper), PAIRS, "done")

@@ -54,7 +54,14 @@ def train(
                 trusted=job.method.spec.self_contained,
                 check_only=only is not None,
             )
-            return *_fit(context, checkpoints), checkpoints
+            try:
+                return *_fit(context, checkpoints), checkpoints
+            except Exception as error:
+                # Skipped steps may have been meant to leave something behind, such as a file.
+                missed = checkpoints.skipped if isinstance(error, FileNotFoundError) else []
+                if skipped := [*checkpoints.relied_on, *missed]:
+                    raise Outdated(skipped, type(error).__name__) from error
+                raise
 
         try:
             method, training, checkpoints = context.acceleration.trying_formats(fit)

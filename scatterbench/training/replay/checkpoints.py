@@ -30,19 +30,28 @@ OPENING_STEPS = 2
 
 @dataclass(frozen=True)
 class Opening:
-    """How a loop begins: its `plan` and `settings`, and its tensors before and after some steps."""
+    """How a loop begins: its `plan` and `settings`, and its tensors before and after some steps.
+
+    If those steps `wrote` a file, they are never taken again: it may hold the best weights by now.
+    """
 
     plan: str
     settings: Sketch
+    environment: str
     before: Sketch
-    after: Sketch
+    after: Sketch | None = None
+    wrote: bool = False
 
-    def agrees_with(self, other: "Opening", tolerance: float) -> bool:
+    def repeats(self, earlier: "Opening", tolerance: float) -> bool:
         return (
-            self.plan == other.plan
-            and difference(self.settings, other.settings) <= tolerance
-            and trained_alike(self.before, other.before, tolerance)
-            and trained_alike(self.after, other.after, tolerance)
+            self.plan == earlier.plan
+            and difference(self.settings, earlier.settings) <= tolerance
+            and trained_alike(self.before, earlier.before, tolerance)
+            and (
+                earlier.wrote
+                if self.after is None
+                else trained_alike(self.after, earlier.after or {}, tolerance)
+            )
         )
 
 
@@ -66,14 +75,17 @@ class Checkpoints:
     used: list[Path] = field(default_factory=list)
     # The finished ones that the loops so far have agreed with.
     relied_on: list[Path] = field(default_factory=list)
+    # Those that a loop has skipped to.
+    skipped: list[Path] = field(default_factory=list)
 
     def find(self, loop: int, opening: Opening) -> Path | None:
         """A checkpoint of this loop that began in the same way."""
-        agreeing = list(self._agreeing(loop, opening))
+        agreeing = list(self.agreeing(loop, opening))
         if agreeing and agreeing[0].parent != self.folder:
             self.relied_on += agreeing
         elif self.relied_on or self.check_only:
             raise Outdated(self.relied_on, asdict(opening))
+        self.skipped += agreeing[:1]
         self.used.append(
             agreeing[0] if agreeing else self.folder / f"loop{loop}-{uuid.uuid4().hex}"
         )
@@ -91,17 +103,18 @@ class Checkpoints:
             self.used[-1], tensors, {**metadata, "opening": asdict(opening), "cpu": self.cpu}
         )
 
-    def _agreeing(self, loop: int, opening: Opening) -> Iterator[Path]:
+    def agreeing(self, loop: int, opening: Opening) -> Iterator[Path]:
         # Finished ones first, once the training can only end by confirming one of them.
         folders = [*[self.folder] * (not (self.relied_on or self.check_only)), *self.finished]
         for path in (path for folder in folders for path in sorted(folder.glob(f"loop{loop}-*"))):
             with suppress(InputError):
                 metadata = load_metadata(path)
-                whole = path.parent != self.folder or not metadata["unsaved"]
-                alike = opening.agrees_with(
-                    Opening(**metadata["opening"]), self._tolerance(metadata)
-                )
-                if whole and alike and path not in self.excluded:
+                earlier = Opening(**metadata["opening"])
+                # A job's number may change before it resumes, so variables count only afterwards.
+                finished, same = path.parent != self.folder, opening.environment
+                usable = earlier.environment == same if finished else not metadata["unsaved"]
+                alike = opening.repeats(earlier, self._tolerance(metadata))
+                if usable and alike and path not in self.excluded:
                     yield path
 
     def _tolerance(self, metadata: Mapping[str, Any]) -> float:

@@ -1,6 +1,6 @@
 """Numbers, text, arrays and containers of them, as JSON and tensors. Nothing is pickled."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, dict, deque)}
+CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, OrderedDict, dict, deque)}
+MAPPINGS = ("OrderedDict", "dict")
 
 
 class NotPlain(Exception):
@@ -35,7 +36,7 @@ def encode(value: Any, tensors: list[Tensor], in_place: Callable[[Any], bool]) -
     # A subclass, such as a defaultdict, can be refilled but not made.
     if kind is None or not (type(value) is CONTAINERS[kind] or node["in_place"]):
         raise NotPlain
-    items = [part for item in value.items() for part in item] if kind == "dict" else value
+    items = [part for item in value.items() for part in item] if kind in MAPPINGS else value
     node |= {"kind": kind, "limit": getattr(value, "maxlen", None)}
     return node | {"items": [encode(item, tensors, in_place) for item in items]}
 
@@ -56,7 +57,7 @@ def decode(node: Any, tensors: Mapping[int, Tensor], present: Any = None) -> Any
             return present
         return array if kind == "array" else array[()]
     content: Any
-    if kind == "dict":
+    if kind in MAPPINGS:
         keys = [decode(key, tensors) for key in node["items"][::2]]
         old = present if isinstance(present, dict) else {}
         pairs = zip(keys, node["items"][1::2], strict=True)
@@ -67,5 +68,5 @@ def decode(node: Any, tensors: Mapping[int, Tensor], present: Any = None) -> Any
     if not refill or kind == "tuple":
         return deque(content, node["limit"]) if kind == "deque" else CONTAINERS[kind](content)
     present.clear()
-    (present.update if kind in ("dict", "set") else present.extend)(content)
+    (present.update if kind in (*MAPPINGS, "set") else present.extend)(content)
     return present

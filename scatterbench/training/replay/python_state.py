@@ -1,20 +1,27 @@
 """What a training step keeps in Python, such as a counter, so that a checkpoint can hold it too."""
 
 import json
+import os
 import re
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from scatterbench.training.replay.plain_data import NotPlain, decode, encode
-from scatterbench.training.replay.reachable import Members, is_opaque_iterator, members, names_in
+from scatterbench.training.replay.reachable import (
+    Members,
+    is_opaque_iterator,
+    members,
+    names_in,
+    texts_in,
+)
 
 Address = tuple[str | int, ...]
 
@@ -56,30 +63,35 @@ class PythonState:
         self._latest = self._survey()
 
     @property
-    def changes(self) -> bool:
-        return bool(self._changed)
+    def changed_names(self) -> set[str]:
+        return {self._latest.names.get(address, "") for address in self._changed}
 
     def settle(self) -> None:
         self._look()
         self._settled = True
 
-    def settings(self) -> tuple[list[str], dict[str, Tensor]]:
-        """The words and numbers that the step's code names and leaves alone.
+    def settings(self, varied: Collection[str]) -> tuple[list[str], dict[str, Tensor]]:
+        """Before any step: the words and numbers that its code names, but for those `varied`.
 
         They may come from a file, and matter only in the middle of training. Clock readings and
         text that may be a path or a run's name are left out, since they differ from run to run.
         """
         survey, words = self._latest, []
         numbers: dict[str, Tensor] = {}
-        named = _names_used(survey.functions)
+        named = set().union(*map(names_in, self._code())).difference(varied)
         for address, (node, tensors) in survey.plain.items():
-            if address not in self._changed and survey.names[address] in named:
+            if survey.names[address] in named:
                 leaves = list(_leaves(node))
                 words += [x for x in leaves if isinstance(x, str) and not re.search(r"[\d/\\]", x)]
                 scalars = (x for x in leaves if isinstance(x, int | float) and not _is_clock(x))
                 values = [*(torch.tensor(float(x), dtype=torch.float64) for x in scalars), *tensors]
                 numbers |= {f"{address}{index}": value for index, value in enumerate(values)}
         return words, numbers
+
+    def environment(self) -> dict[str, str]:
+        """The environment variables that the step's code spells out."""
+        texts = set().union(*map(texts_in, self._code()))
+        return {name: os.environ[name] for name in sorted(texts & os.environ.keys())}
 
     def snapshot(self) -> tuple[list[Any], dict[str, Tensor], list[str]]:
         """What has changed, as JSON and tensors, and the names of what cannot be saved."""
@@ -107,6 +119,15 @@ class PythonState:
                 holder.set(key, value)
             self._changed.add((*parent, key))
 
+    def _code(self) -> set[CodeType]:
+        """The step's code, and that of the functions and modules that it calls by name."""
+        names, count = {"step"}, 0
+        while len(names) > count:
+            count = len(names)
+            code = {function.__code__ for name, function in self._latest.functions if name in names}
+            names.update(*map(names_in, code))
+        return code
+
     def _look(self) -> _Survey:
         before, self._latest = self._latest.checksums, self._survey()
         self._changed |= {a for a, now in self._latest.checksums.items() if before.get(a) != now}
@@ -133,7 +154,9 @@ class PythonState:
                 size = len(value) if isinstance(value, list | dict | set | deque) else None
                 survey.checksums[address] = (type(value), size, getattr(value, "__code__", None))
                 if isinstance(value, FunctionType):
-                    survey.functions.append((name, value))
+                    # A module's `forward` runs wherever the module is named.
+                    called = key in ("forward", "__call__") and parent_name != "self"
+                    survey.functions.append((parent_name if called else name, value))
                 if is_opaque_iterator(value) and len(survey.holders[address].values) == 0:
                     survey.iterators.append(name)
                 queue.append((address, name))
@@ -165,15 +188,6 @@ class PythonState:
         if not self._settled:
             self._originals[key] = value
         return key in self._originals
-
-
-def _names_used(functions: list[tuple[str, FunctionType]]) -> set[str]:
-    """The names in the step's code, and in the functions that it calls by name."""
-    names, count = {"step"}, 0
-    while len(names) > count:
-        count = len(names)
-        names.update(*(names_in(f.__code__) for name, f in functions if name in names))
-    return names
 
 
 def _leaves(node: Any) -> Iterator[Any]:

@@ -75,8 +75,15 @@ def is_opaque_iterator(value: Any) -> bool:
 
 
 def names_in(code: CodeType) -> set[str]:
-    nested = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return {*code.co_names, *code.co_freevars}.union(*nested)
+    return {name for part in _parts(code) for name in (*part.co_names, *part.co_freevars)}
+
+
+def texts_in(code: CodeType) -> set[str]:
+    return {text for part in _parts(code) for text in part.co_consts if isinstance(text, str)}
+
+
+def _parts(code: CodeType) -> list[CodeType]:
+    return [code, *(p for c in code.co_consts if isinstance(c, CodeType) for p in _parts(c))]
 
 
 def _variables(function: FunctionType, with_globals: bool) -> Members:
