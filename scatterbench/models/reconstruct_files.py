@@ -1,5 +1,6 @@
 """Applies a result's trained weights to new speckle files."""
 
+import math
 import os
 import re
 import tempfile
@@ -16,7 +17,7 @@ from scatterbench.data.imported import Half, Range, Recipe, read_imported
 from scatterbench.data.importing import scaling
 from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
-from scatterbench.data.importing.loading import halves
+from scatterbench.data.importing.loading import Side, halves
 from scatterbench.data.importing.matching.pairing import bundle
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries
 from scatterbench.data.importing.reader import FileEntry, Reader
@@ -29,8 +30,8 @@ from scatterbench.files import replacing
 from scatterbench.protocol.result import Result, load_result
 
 FILE_SUFFIXES = (".npy", ".tif", ".tiff", ".png")
-# Speckle is not bounded, but floats that are this bright are on another scale than the training's.
-BRIGHTEST = 16
+# Frames of another type that are this much dimmer than the scale may have fewer bits.
+DIMMEST = 16
 
 
 def reconstruct(
@@ -83,17 +84,14 @@ def reconstruct(
         Reader(layout, tables_applied=tables_applied) as reader,
         Spool("speckle", trained_on.crop, trained_on.size) as spool,
     ):
-        runs = []
-        for group in bundle(entries).values():
-            start = len(spool)
-            for entry in group:
-                for position, frame in enumerate(reader.frames(entry)):
-                    spool.append(_speckle_in(frame, entry, trained_on, half), entry, position)
-            runs.append(slice(start, len(spool)))
+        side = Side(reader, spool, cut=lambda *whole: [_speckle_in(*whole, trained_on, half)])
+        runs = [side.rows(group) for group in bundle(entries).values()]
         if path.suffix.lower() == ".png" and len(spool) > 1:
             raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")
         recipe = _recipe(spool, trained_on, speckle_range)
-        scaling.write_scaled(prepared := Path(scratch, "s.npy"), spool, recipe)
+        with (prepared := Path(scratch, "s.npy")).open("wb") as file:
+            blocks = scaling.scaled_blocks(spool, range(len(spool)), recipe)
+            write_npy(file, blocks, (len(spool), *recipe.shape), scaling.stored_type(recipe))
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
@@ -103,8 +101,8 @@ def reconstruct(
         in_time = sequences or "frame" in entries[0].fields
         images = (
             image.clip(0, 1)
-            for run in (runs if in_time else [slice(None)])
-            for chunk in trained.reconstruct(frames[run], sequence=in_time)
+            for run in (runs if in_time else [range(len(spool))])
+            for chunk in trained.reconstruct(frames[run[0] : run[-1] + 1], sequence=in_time)
             for image in chunk
         )
         _write(path, images, spool.entries, trained.geometry.target)
@@ -153,22 +151,24 @@ def _recipe(spool: Spool, trained_on: Recipe, given: Range | None) -> Recipe:
     """The training frames' scale, if the new frames can be on it."""
     if given:
         return changed(spool.recipe, range=given)
-    recipe = changed(spool.recipe, range=trained_on.range)
-    low, high = spool.span()[0], spool.peak()
-    kinds = {recipe.source_type, trained_on.source_type}
+    kind, low, high = spool.recipe.source_type, spool.span()[0], spool.peak()
+    kinds = {kind, trained_on.source_type}
+    fractions = kind == "float32" and max(-low, high) <= scaling.MISMATCH
     # Floats in [0, 1] and whole-range images share a scale, but 8 and 16 bits may not.
-    plain = not recipe.range and "float32" in kinds and kinds <= {"float32", *scaling.IMAGE_TYPES}
-    black, white = recipe.range or scaling.type_range(recipe)
-    too_bright = max(black - low, high - black) > BRIGHTEST * (white - black)
-    scaled_already = kinds == {"float32"} and white > BRIGHTEST and 0 < high <= 1
-    if (len(kinds) > 1 and not plain) or too_bright or scaled_already:
-        black, white = trained_on.range or scaling.type_range(trained_on)
+    images = kind in scaling.IMAGE_TYPES and "float32" in kinds
+    if not trained_on.range and (fractions or images):
+        return spool.recipe
+    black, white = limits = trained_on.range or scaling.type_range(trained_on)
+    reach = max(black - low, high - black) / (white - black)
+    same_units = len(kinds) == 1 or ("float32" in kinds and reach > 1 / DIMMEST)
+    scaled_already = fractions and high > 0 and white > 2 * scaling.MISMATCH
+    if not same_units or scaled_already or reach > scaling.MISMATCH:
         raise InputError(
-            f"{spool.brightest()} is {recipe.source_type} and reaches {high:g}, but the training "
+            f"{spool.brightest()} is {kind} and reaches {high:g}, but the training "
             f"speckle was {trained_on.source_type} on a scale of {black:g} to {white:g}. "
             "Give the values that correspond to those with --speckle-range LOW:HIGH."
         )
-    return recipe
+    return changed(spool.recipe, range=trained_on.range if len(kinds) == 1 else limits)
 
 
 def _check_out(path: Path, sources: Sequence[FileEntry], replace: bool) -> None:
@@ -200,15 +200,8 @@ def _write(
         else:
             import tifffile
 
-            big = 4 * np.prod(shape) > 2**31
-            tifffile.imwrite(
-                scratch,
-                images,
-                shape=shape,
-                dtype=np.float32,
-                photometric="minisblack",
-                bigtiff=big,
-            )
+            with tifffile.TiffWriter(scratch, bigtiff=4 * math.prod(shape) > 2**31) as tiff:
+                tiff.write(images, shape=shape, dtype=np.float32, photometric="minisblack")
 
 
 def _write_folder(folder: Path, named: Iterable[tuple[str, Frames]]) -> None:

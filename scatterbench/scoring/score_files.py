@@ -154,11 +154,7 @@ def _reconstruction_range(made: Spool, targets: Recipe) -> Range | None:
     likely = targets.range or scaling.type_range(targets)
     if not likely[1] / STRAY <= high <= likely[1] * 2:
         likely = scaling.bit_range(high)
-    raise InputError(
-        f"The reconstructions, such as {made.brightest()}, are {kind} from {low:g} to {high:g}, "
-        f"so their scale is unclear. Add --reconstruction-range {scaling.spell_range(likely)} "
-        "if those are black and white, or give the true range."
-    )
+    raise scaling.unclear_scale(made, "so their scale is unclear", likely)
 
 
 def _check_not_signed(made: Spool, blocks: Iterable[tuple[Frames, Frames]]) -> None:
@@ -170,11 +166,7 @@ def _check_not_signed(made: Spool, blocks: Iterable[tuple[Frames, Frames]]) -> N
         errors += [np.square(reading - truth).sum() for reading in readings]
     signed, plain, clipped, flat = errors
     if signed < min(plain / 4, clipped, flat):
-        raise InputError(
-            f"The reconstructions, such as {made.brightest()}, run from {made.span()[0]:g} to "
-            f"{made.span()[1]:g}, and fit the targets with -1 as black. Add --reconstruction-range "
-            f"{scaling.spell_range(scaling.SIGNED)} if it is, or give the true range."
-        )
+        raise scaling.unclear_scale(made, "and fit the targets with -1 as black", scaling.SIGNED)
 
 
 def _check_target_scale(wanted: Spool, recipe: Recipe) -> None:
@@ -183,8 +175,4 @@ def _check_target_scale(wanted: Spool, recipe: Recipe) -> None:
         return
     if recipe.range != (usual := scaling.bit_range(recipe.range[1])):
         usual = scaling.SIGNED if scaling.looks_signed(wanted.span()) else usual
-        raise InputError(
-            f"The targets, such as {wanted.brightest()}, run from {wanted.span()[0]:g} to "
-            f"{wanted.span()[1]:g}, in other units than the reconstructions. Add --target-range "
-            f"{scaling.spell_range(usual)} if those are black and white, or give the true range."
-        )
+        raise scaling.unclear_scale(wanted, "in other units than the reconstructions", usual)

@@ -75,6 +75,16 @@ def test_frames_on_another_scale_need_their_range(lab):
     np.testing.assert_allclose(np.load(out), PREPARED, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.float64])
+def test_counts_are_taken_in_any_type_but_not_with_more_bits(lab, dtype):
+    np.save("new.npy", X[59:].astype(dtype))
+    out = reconstruct(lab[1], "new.npy", "out.npy")
+    np.testing.assert_allclose(np.load(out), PREPARED, atol=1e-6)
+    np.save("new.npy", 16 * X[59:].astype(dtype))
+    with pytest.raises(InputError, match=r"scale of 0 to 4095.*--speckle-range"):
+        reconstruct(lab[1], "new.npy", "bright.npy")
+
+
 @pytest.mark.parametrize(
     ("out", "replace", "cause"),
     [

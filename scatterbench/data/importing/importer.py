@@ -2,37 +2,25 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
-from scatterbench.data.importing import scaling
+from scatterbench.data.importing import scaling, splitting
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
-from scatterbench.data.importing.loading import BothSides, Pair, Progress, Side, load_pairs
+from scatterbench.data.importing.loading import Pair, Progress, Side, halves, load_pairs
 from scatterbench.data.importing.matching.manifest import read_manifest
 from scatterbench.data.importing.matching.pairing import Match, bundle, match_entries
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
-from scatterbench.data.importing.reader import Reader
-from scatterbench.data.importing.splitting import (
-    Splitter,
-    check_unseen,
-    find_frames,
-    find_objects,
-    name_splits,
-)
+from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.store import StackWriter, staging
 from scatterbench.data.importing.wording import counted, some
-from scatterbench.data.pairs import (
-    SPECKLE_FILE,
-    TARGET_FILE,
-    Frames,
-    Labels,
-    finish_split,
-    read_pairs,
-)
+from scatterbench.data.pairs import Frames, Labels, finish_split, read_pairs
 from scatterbench.data.viewing import draw_splits
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
@@ -129,42 +117,43 @@ def import_dataset(
     held_out = {plain_name(str(c)) for c in ([unseen] if isinstance(unseen, str) else unseen)}
     notes: list[str] = []
 
-    with staging(name, replace, installed) as folder:
-        matches = _find_matches(
-            speckle, target, side_by_side, manifest, split_names or {}, skip_unpaired, notes
-        )
-        check_unseen(matches, held_out)
+    with staging(name, replace, installed) as folder, ExitStack() as opened:
+        sources = speckle, target, side_by_side, manifest
+        matches = _find_matches(sources, split_names or {}, skip_unpaired, notes)
+        splitting.check_unseen(matches, held_out)
 
-        layouts = (
-            Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
-            Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
+        first, second = (
+            opened.enter_context(Reader(Layout(flag, axes, as_shape(shape), stacked=True), folder))
+            for flag, axes, shape in (
+                ("--speckle-", speckle_axes, speckle_shape),
+                ("--target-", target_axes, target_shape),
+            )
         )
 
         def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
             """The sources are read twice, to survey and to store, so no frame waits on disk."""
             speckles = Spool("speckle", as_shape(speckle_crop), as_shape(speckle_size), speckle_to)
             targets = Spool("target", None, as_shape(target_size), target_to)
-            with Reader(layouts[0], folder) as first, Reader(layouts[1], folder) as second:
-                sides = Side(first, speckles), Side(second, targets)
-                if side_by_side is not None:
-                    sides = (BothSides(first, speckles, targets, speckle_half),) * 2
-                pairs = load_pairs(
-                    matches, *sides, sequences, lambda done, n: progress(lap * n + done, 2 * n)
-                )
-            if lap == 0:
-                notes.extend([*first.notes.values(), *second.notes.values()])
+            sides = Side(first, speckles), Side(second, targets)
+            if side_by_side is not None:
+                cut = partial(halves, speckle_half=speckle_half)
+                sides = (Side(first, speckles, targets, cut=cut),) * 2
+            pairs = load_pairs(
+                matches, *sides, sequences, lambda i, n: progress(lap * n + i, 2 * n)
+            )
             return pairs, speckles, targets
 
         speckle_sketches, target_sketches = Sketches(thumbnails=False), Sketches()
         # Otherwise a copied frame goes with its object, and need not be recognised.
         sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
         pairs, speckles, targets = read(0, sketch_speckle, target_sketches.add)
-        objects = find_objects(pairs, targets, target_sketches, speckles)
+        notes += [*first.notes.values(), *second.notes.values()]
+        objects = splitting.find_objects(pairs, targets, target_sketches, speckles)
         notes.append(_describe_pairs(pairs, objects))
         frames = speckles.fingerprints
         if keep_seen_objects:
-            frames = find_frames(pairs, speckles, objects, speckle_sketches)
-        splitter = Splitter(speckles, frames, objects, seed, keep_seen_objects, notes)
+            frames = splitting.find_frames(pairs, speckles, objects, speckle_sketches)
+        splitter = splitting.Splitter(speckles, frames, objects, seed, keep_seen_objects, notes)
         splits = splitter.split(pairs, held_out)
 
         training = splits["train"]
@@ -177,13 +166,9 @@ def import_dataset(
         notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
         notes += scaling.describe_clipping(targets, recipes[1])
         notes += _describe_work(recipes[0].shape, recipes[1].shape)
-        stacks = (
-            {folder / s / SPECKLE_FILE: [pair.input for pair in splits[s]] for s in splits},
-            {folder / s / TARGET_FILE: [pair.target for pair in splits[s]] for s in splits},
-        )
         with (
-            StackWriter(stacks[0], recipes[0], clip=False) as speckle_writer,
-            StackWriter(stacks[1], recipes[1], clip=True) as target_writer,
+            StackWriter(folder, splits, "speckle", recipes[0]) as speckle_writer,
+            StackWriter(folder, splits, "target", recipes[1]) as target_writer,
         ):
             again = read(1, speckle_writer.write, target_writer.write)[1:]
         if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
@@ -209,26 +194,23 @@ def import_dataset(
 
 
 def _find_matches(
-    speckle: FileSource | None,
-    target: FileSource | None,
-    side_by_side: FileSource | None,
-    manifest: FileSource | None,
-    split_names: Mapping[str, str],
-    skip_unpaired: bool,
-    notes: list[str],
+    sources: Sequence[FileSource | None], names: Mapping[str, str], skip: bool, notes: list[str]
 ) -> list[Match]:
-    given = [s for s in (speckle, target, side_by_side, manifest) if s is not None]
-    if manifest is not None and len(given) == 1:
-        return read_manifest(Path(manifest), split_names, notes)
-    if side_by_side is not None and len(given) == 1:
-        images = bundle(name_splits(find_entries(side_by_side, notes), split_names))
-        return [Match(dict(key), entries, entries) for key, entries in images.items()]
-    if speckle is None or target is None or len(given) > 2:
-        raise InputError("Give --speckle with --target, or --side-by-side, or --manifest.")
-    speckles, targets = (name_splits(find_entries(s, notes), split_names) for s in given)
-    if speckles == targets:
-        raise InputError(f"--speckle and --target name the same data: {some(speckles)}.")
-    return match_entries(speckles, targets, "speckle", notes, skip_unpaired)
+    """`sources` are the speckle, the target, the side-by-side images and the manifest."""
+
+    def entries(source: FileSource) -> list[FileEntry]:
+        return splitting.name_splits(find_entries(source, notes), names)
+
+    match sources:
+        case None, None, None, manifest if manifest is not None:
+            return read_manifest(Path(manifest), names, notes)
+        case None, None, images, None if images is not None:
+            return [Match(dict(key), both, both) for key, both in bundle(entries(images)).items()]
+        case speckle, target, None, None if speckle is not None and target is not None:
+            if (speckles := entries(speckle)) == (targets := entries(target)):
+                raise InputError(f"--speckle and --target name the same data: {some(speckles)}.")
+            return match_entries(speckles, targets, "speckle", notes, skip)
+    raise InputError("Give --speckle with --target, or --side-by-side, or --manifest.")
 
 
 def _labels(pairs: Sequence[Pair], objects: Mapping[str, str]) -> Labels:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from scatterbench.data.imported import Half
 from scatterbench.data.importing.matching.pairing import Match
 from scatterbench.data.importing.matching.patterns import natural_order
@@ -13,6 +15,7 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 
 Progress = Callable[[int, int], None]
+Cut = Callable[[Frames, FileEntry], Sequence[Frames]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,21 +29,25 @@ class Pair:
     condition: str | None
     frame: int | None
 
+    def row(self, side: str) -> int:
+        return self.target if side == "target" else self.input
 
-def halves(frame: Frames, entry: FileEntry, speckle_half: Half) -> tuple[Frames, Frames]:
+
+def halves(frame: Frames, entry: FileEntry, speckle_half: Half) -> list[Frames]:
     """The speckle and the target of a side-by-side image."""
-    middle, odd = divmod(frame.shape[1], 2)
-    if odd:
+    if frame.shape[1] % 2:
         raise InputError(f"Cannot cut {entry} in half: it is {frame.shape[1]} pixels wide.")
-    left, right = frame[:, :middle], frame[:, middle:]
-    return (left, right) if speckle_half == "left" else (right, left)
+    return np.hsplit(frame, 2)[:: 1 if speckle_half == "left" else -1]
 
 
 class Side:
-    """Decodes each entry once, however many pairs it is in."""
+    """Decodes each entry once, however many pairs it is in.
 
-    def __init__(self, reader: Reader, spool: Spool) -> None:
-        self.reader, self.spool = reader, spool
+    `cut` gives the part of a frame that goes to each of the `spools`.
+    """
+
+    def __init__(self, reader: Reader, *spools: Spool, cut: Cut = lambda whole, _: [whole]) -> None:
+        self.reader, self.spool, self._spools, self._cut = reader, spools[0], spools, cut
         self._rows: dict[FileEntry, range] = {}
 
     def rows(self, entries: Sequence[FileEntry]) -> list[int]:
@@ -48,25 +55,10 @@ class Side:
             if entry not in self._rows:
                 start = len(self.spool)
                 for position, frame in enumerate(self.reader.frames(entry)):
-                    self.keep(frame, entry, position)
+                    for spool, part in zip(self._spools, self._cut(frame, entry), strict=True):
+                        spool.append(part, entry, position)
                 self._rows[entry] = range(start, len(self.spool))
         return [row for entry in entries for row in self._rows[entry]]
-
-    def keep(self, frame: Frames, entry: FileEntry, position: int) -> None:
-        self.spool.append(frame, entry, position)
-
-
-class BothSides(Side):
-    """Side-by-side images, whose halves go to the same row of two spools."""
-
-    def __init__(self, reader: Reader, speckle: Spool, target: Spool, speckle_half: Half) -> None:
-        super().__init__(reader, speckle)
-        self._target, self._speckle_half = target, speckle_half
-
-    def keep(self, frame: Frames, entry: FileEntry, position: int) -> None:
-        speckle, target = halves(frame, entry, self._speckle_half)
-        self.spool.append(speckle, entry, position)
-        self._target.append(target, entry, position)
 
 
 def load_pairs(
@@ -84,6 +76,14 @@ def load_pairs(
         progress(done, len(ordered))
         input_rows, target_rows = inputs.rows(match.inputs), targets.rows(match.targets)
         in_time = sequences or any("frame" in s[0].fields for s in (match.inputs, match.targets))
+        if len(target_rows) > 1 and inputs is not targets:
+            for entry, before in (inputs.reader.gaps | targets.reader.gaps).items():
+                if entry in (*match.inputs, *match.targets):
+                    raise InputError(
+                        f"Cannot pair {entry} frame by frame: its timestamps show a dropped frame "
+                        f"after frame {before:,}, which would shift every later pair. Save its "
+                        "frames as files, each with the number of its partner."
+                    )
         if in_time and len(target_rows) == 1:
             target_rows *= len(input_rows)
         if len(input_rows) != len(target_rows):

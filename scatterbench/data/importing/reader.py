@@ -2,27 +2,23 @@
 
 import logging
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from errno import EDQUOT, ENOSPC
+from functools import partial
 from io import BufferedReader
+from operator import setitem
 from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.importing.formats import arrays
-from scatterbench.data.importing.formats.arrays import PICKLE_REFUSAL, Array, Container
-from scatterbench.data.importing.formats.containers import open_container
+from scatterbench.data.importing.formats import layout as layouts
+from scatterbench.data.importing.formats.arrays import PICKLE_REFUSAL, Array, Container, read_npy
+from scatterbench.data.importing.formats.containers import Unpacked, open_container
 from scatterbench.data.importing.formats.display import Display
-from scatterbench.data.importing.formats.layout import (
-    Layout,
-    Reading,
-    array_frames,
-    describe_axes,
-    find_axes,
-    frame_shape,
-)
+from scatterbench.data.importing.formats.layout import Layout, Reading, find_axes
 from scatterbench.data.importing.formats.limits import UnusableError
 from scatterbench.data.importing.wording import some, spell_shape
 from scatterbench.data.pairs import Frames
@@ -96,26 +92,41 @@ def absent_key(wanted: str, container: Container) -> UnusableError:
 
 
 class Reader(ExitStack):
-    """Reads one side's entries. The last file of named arrays stays open for its next key."""
+    """Reads one side's entries. The last file of named arrays stays open for its next key.
+
+    `gaps` has each video that dropped a frame, with the number of frames before it.
+    NPZ arrays are unpacked in the folder `scratch`.
+    """
 
     def __init__(
         self, layout: Layout, scratch: Path | None = None, tables_applied: bool = False
     ) -> None:
         super().__init__()
         self.layout = layout
-        self.scratch = scratch
         self.notes: dict[str, str] = {}
+        self.gaps: dict[FileEntry, int] = {}
+        self._unpacked = Unpacked(self.enter_context(tempfile.TemporaryFile(dir=scratch)))  # noqa: SIM115
+        self._closing = self.enter_context(ExitStack())
         self._display = Display(self._remark, tables_applied)
         self._entry: FileEntry | None = None
         self._open: tuple[Path, Container] | None = None
         self._reading: Reading | None = None
+        self._first: FileEntry | None = None
 
     def frames(self, entry: FileEntry) -> Iterator[Frames]:
         """H×W frames, or H×W×3 where colours differ: float32, or the file's own integer type."""
-        self._entry = entry
+        self._entry, self._first = entry, self._first or entry
+        if entry is self._first:  # A second reading of the source starts as the first did.
+            self._reading = None
         with naming(entry):
             for frame in self._decode(entry):
                 yield _plain_type(self._colours(frame))
+
+    def container(self, path: Path) -> Container:
+        if self._open is None or self._open[0] != path:
+            self._closing.close()
+            self._open = path, open_container(path, self._unpacked, self._closing)
+        return self._open[1]
 
     def _remark(self, done: str) -> None:
         self.notes.setdefault(done, f"{done}, as in {self._entry}.")
@@ -123,7 +134,7 @@ class Reader(ExitStack):
     def _decode(self, entry: FileEntry) -> Iterator[Frames]:
         suffix = entry.path.suffix.lower()
         if entry.values is not None:
-            yield from self._unstack(arrays.in_memory(entry.values), entry)
+            yield from self._unstack(Array.of(entry.values), entry)
         elif suffix in KEYED_SUFFIXES:
             yield from self._unstack(self._keyed(entry), entry)
         elif suffix in PICKLE_SUFFIXES:
@@ -133,11 +144,11 @@ class Reader(ExitStack):
         else:
             with entry.path.open("rb") as file:
                 if suffix == ".npy":
-                    yield from self._unstack(arrays.read_npy(file), entry)
+                    yield from self._unstack(read_npy(file), entry)
                 elif suffix in VIDEO_SUFFIXES:
                     from scatterbench.data.importing.formats.video import video_frames
 
-                    yield from video_frames(file, self._display)
+                    yield from video_frames(file, self._display, partial(setitem, self.gaps, entry))
                 else:
                     yield from self._images(file, entry)
 
@@ -154,11 +165,7 @@ class Reader(ExitStack):
             yield read_picture(file, self._display)
 
     def _keyed(self, entry: FileEntry) -> Array:
-        if self._open is None or self._open[0] != entry.path:
-            self.close()
-            opened = self.enter_context(open_container(entry.path, self.scratch))
-            self._open = entry.path, opened
-        container = self._open[1]
+        container = self.container(entry.path)
         if (key := entry.key) is None:
             if len(keys := container.keys()) != 1:
                 raise UnusableError(
@@ -171,11 +178,11 @@ class Reader(ExitStack):
 
     def _unstack(self, array: Array, entry: FileEntry) -> Iterator[Frames]:
         axes = find_axes(array, self.layout, _is_named(entry), self._reading)
-        self._reading = axes, frame_shape(array, axes, self.layout)
+        self._reading = axes, layouts.frame_shape(array, axes, self.layout)
         if axes != "HW" and "axes" not in self.notes:
-            held = describe_axes(array, axes, self.layout)
+            held = layouts.describe_axes(array, axes, self.layout)
             self.notes["axes"] = f"Read {entry} ({spell_shape(array.shape)}) as {axes}: {held}."
-        return array_frames(array, axes, self.layout)
+        return layouts.array_frames(array, axes, self.layout)
 
     def _colours(self, frame: Frames) -> Frames:
         """The frame without an opaque alpha channel, and without channels that are all alike."""

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scatterbench.data.imported import Range, Recipe
-from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.limits import BLOCK_BYTES
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
@@ -34,6 +32,17 @@ def spell_range(limits: Range) -> str:
 def check_range(limits: Range | None, flag: str) -> None:
     if limits and not (limits[0] < limits[1] and math.isfinite(limits[1] - limits[0])):
         raise InputError(f"{flag} must run from low to high, not {spell_range(limits)}.")
+
+
+def unclear_scale(spool: Spool, doubt: str, likely: Range) -> InputError:
+    """The refusal of frames whose black and white only their owner knows."""
+    (low, high), entry = spool.span(), spool.brightest()
+    example = f", such as {entry}," if entry.values is None else ""
+    return InputError(
+        f"The {spool.noun}s{example} are {spool.recipe.source_type} from {low:g} to {high:g}, "
+        f"{doubt}. Add --{spool.noun}-range {spell_range(likely)} if those are black and white, "
+        "or give the true range."
+    )
 
 
 def bit_range(high: float) -> Range:
@@ -75,11 +84,8 @@ def target_recipe(
     spool: Spool, training: Sequence[int] | None, given: Range | None, invert: bool
 ) -> Recipe:
     recipe = replace(spool.recipe, range=given, invert=invert)
-    if given == (0, 1) and looks_signed(span := spool.span()):
-        raise InputError(
-            f"The targets, such as {spool.brightest()}, run from {span[0]:g} to {span[1]:g}, so "
-            f"0:1 would cut off their darker half. Give --target-range {spell_range(SIGNED)}."
-        )
+    if given == (0, 1) and looks_signed(spool.span()):
+        raise unclear_scale(spool, "so 0:1 would cut off their darker half", SIGNED)
     if given:
         return recipe
     if recipe.source_type == "float32":
@@ -93,11 +99,7 @@ def target_recipe(
         likely = bit_range(high)
         if low < 0 or (likely == whole and low < high):
             likely = low, max(high, low + 1)
-        raise InputError(
-            f"The targets, such as {spool.brightest()}, are {recipe.source_type} but only run from "
-            f"{low:.0f} to {high:.0f}, which would inflate PSNR. Add --target-range "
-            f"{spell_range(likely)} if those are black and white, or give the true range."
-        )
+        raise unclear_scale(spool, "so narrow a range that it would inflate PSNR", likely)
     return recipe if recipe.source_type in IMAGE_TYPES else replace(recipe, range=whole)
 
 
@@ -151,12 +153,6 @@ def scaled_blocks(spool: Spool, rows: Sequence[int], recipe: Recipe) -> Iterator
     step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.shape)))
     for start in range(0, len(rows), step):
         yield scaled(spool.read(rows[start : start + step]), recipe)
-
-
-def write_scaled(path: Path, spool: Spool, recipe: Recipe) -> None:
-    blocks = scaled_blocks(spool, range(len(spool)), recipe)
-    with path.open("wb") as file:
-        write_npy(file, blocks, (len(spool), *recipe.shape), stored_type(recipe))
 
 
 def _measured_range(spool: Spool, training: Sequence[int] | None, high: float) -> Range | None:

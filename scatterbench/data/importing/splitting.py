@@ -90,7 +90,7 @@ def find_frames(
 
 def _not_blank(pairs: Sequence[Pair], spool: Spool) -> list[tuple[Pair, int]]:
     """Pairs with their rows in a spool. Blank frames are alike without being of one object."""
-    rows = ((pair, pair.target if spool.noun == "target" else pair.input) for pair in pairs)
+    rows = ((pair, pair.row(spool.noun)) for pair in pairs)
     return [(pair, row) for pair, row in rows if spool.extremes[row][0] < spool.extremes[row][1]]
 
 
@@ -193,15 +193,9 @@ class Splitter:
         frames = {fingerprints[pair.input] for pair in protected}
         copies = {(p.name, p.condition) for p in pairs if fingerprints[p.input] in frames}
         objects = set() if self.keep_seen_objects else self._objects_in(protected)
-        kept: list[Pair] = []
-        duplicates: list[Pair] = []
-        recurring: list[Pair] = []
-        for pair in pairs:
-            if (pair.name, pair.condition) in copies:
-                duplicates.append(pair)
-            else:
-                (recurring if self.objects[pair.name] in objects else kept).append(pair)
-        self._splits[split] = kept
+        duplicates = [pair for pair in pairs if (pair.name, pair.condition) in copies]
+        rest = [pair for pair in pairs if (pair.name, pair.condition) not in copies]
+        self._splits[split], recurring = self._part(rest, objects)
         for dropped, cause in ((duplicates, "a duplicate of the frame"), (recurring, "the object")):
             if dropped:
                 self.notes.append(
@@ -220,8 +214,9 @@ class Splitter:
     def _carve(self, pairs: list[Pair], whole: int) -> tuple[list[Pair], list[Pair]]:
         """The rest, and a tenth of `whole` objects. A digest shuffles alike on every machine."""
         shuffled = sorted(self._objects_in(pairs), key=lambda name: digest([self.seed, name]))
-        carved = set(shuffled[: max(1, round(CARVED_SHARE * whole))])
-        return (
-            [pair for pair in pairs if self.objects[pair.name] not in carved],
-            [pair for pair in pairs if self.objects[pair.name] in carved],
-        )
+        return self._part(pairs, set(shuffled[: max(1, round(CARVED_SHARE * whole))]))
+
+    def _part(self, pairs: list[Pair], objects: set[str]) -> tuple[list[Pair], list[Pair]]:
+        """The pairs of other objects, and those of these."""
+        others = [pair for pair in pairs if self.objects[pair.name] not in objects]
+        return others, [pair for pair in pairs if self.objects[pair.name] in objects]

@@ -21,6 +21,8 @@ from scatterbench.errors import InputError
 
 # Hot pixels are at most this many and this share of a frame, and this much brighter than the rest.
 HOT_COUNT, HOT_SHARE, HOT_CONTRAST = 8, 1 / 2000, 2
+# Stuck or glitched lines are bright along over this share of them, and at most this share of all.
+LINE_SHARE = 1 / 8
 _FOR_ONE_SIZE = {
     "speckle": " If all are centred alike, --speckle-crop HxW keeps their centres.",
     "target": " If each was stretched to fill the same area, --target-size HxW does that too.",
@@ -64,12 +66,14 @@ class Spool(ExitStack):
         if not self.entries:
             height, width = frame.shape[:2]
             self.recipe = Recipe((height, width), frame.dtype.name, self.crop, size=self.size)
-            self._source_type = frame.dtype
-        self._check_type(frame, where)
+        if frame.dtype.name != self.recipe.source_type:
+            raise InputError(
+                f"Mixed types: {where} is {frame.dtype}, but {self.entries[0]} is "
+                f"{self.recipe.source_type}, so they have no scale in common."
+            )
         if frame.ndim == 3:
             # Rounding would merge levels: nine of blue into one of grey.
             frame, self.recipe = (frame @ LUMA).astype(np.float32), replace(self.recipe, luma=True)
-        self._check_size(frame, where)
         frame = np.ascontiguousarray(self._cropped(frame, where))
         low, high = float(frame.min()), float(frame.max())
         if not math.isfinite(high - low):
@@ -87,7 +91,7 @@ class Spool(ExitStack):
         self._file.write(frame.data)
 
     def read(self, rows: Sequence[int]) -> Frames:
-        dtype = np.float32 if self.size or self.recipe.luma else self._source_type
+        dtype = np.float32 if self.size or self.recipe.luma else self.recipe.source_type
         frames = np.empty((len(rows), *self.recipe.shape), dtype)
         for frame, row in zip(frames, rows, strict=True):
             offset, written = self._written[row]
@@ -111,22 +115,13 @@ class Spool(ExitStack):
         """Where the value farthest from zero is."""
         return self.entries[int(np.abs(self.extremes).max(axis=1).argmax())]
 
-    def _check_size(self, frame: Frames, where: str) -> None:
+    def _cropped(self, frame: Frames, where: str) -> Frames:
         if frame.shape != self.recipe.source_shape and not (self.crop or self.size):
             raise InputError(
                 f"Mixed sizes: {where} is {spell_shape(frame.shape)}, but {self.entries[0]} is "
                 f"{spell_shape(self.recipe.source_shape)}. Every {self.noun} must have one size."
                 f"{_FOR_ONE_SIZE.get(self.noun, '')}"
             )
-
-    def _check_type(self, frame: Frames, where: str) -> None:
-        if frame.dtype != self._source_type:
-            raise InputError(
-                f"Mixed types: {where} is {frame.dtype}, but {self.entries[0]} is "
-                f"{self._source_type}, so they have no scale in common."
-            )
-
-    def _cropped(self, frame: Frames, where: str) -> Frames:
         if self.crop is None:
             return frame
         top, left = ((have - want) // 2 for have, want in zip(frame.shape, self.crop, strict=True))
@@ -139,13 +134,18 @@ class Spool(ExitStack):
 
 
 def _brightest_values(frame: Frames) -> Frames:
-    """The brightest value that is too common to be a hot pixel's, then the brightest few."""
+    """The brightest value that is too common to be a fault's, then the brightest few."""
     count = min(HOT_COUNT + int(HOT_SHARE * frame.size), frame.size // 16) + 1
+    bright = frame > 0.75 * (highest := float(frame.max()))
+    if np.count_nonzero(bright) >= count:
+        columns, rows = (bright.mean(axis) > LINE_SHARE for axis in (0, 1))
+        if max(columns.mean(), rows.mean()) <= LINE_SHARE:
+            frame = frame[~rows][:, ~columns]
     values = frame.ravel()
     if len(frame) > count:  # Far quicker than a partition of the whole frame.
         values = values[values >= np.sort(frame.max(axis=1))[-count]]
     top = np.sort(values.astype(np.float32))[-count:]
-    return top[np.r_[0, count - HOT_COUNT : count].clip(0)]
+    return np.append(top[np.r_[0, count - HOT_COUNT : count].clip(0)], np.float32(highest))
 
 
 def _resized(frame: Frames, size: Shape) -> Frames:

@@ -10,29 +10,33 @@ from typing import IO
 from scatterbench.cache import locked
 from scatterbench.data.imported import Recipe, imported_folder, imported_folders
 from scatterbench.data.importing.formats.arrays import write_npy
+from scatterbench.data.importing.loading import Pair
 from scatterbench.data.importing.scaling import scaled, stored_type
-from scatterbench.data.pairs import Frames
+from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
+
+_FILES = {"speckle": SPECKLE_FILE, "target": TARGET_FILE}
 
 
 class StackWriter(ExitStack):
     """Scales each frame of a source, in turn, and writes it straight to its places in the splits.
 
-    `stacks` lists the source's rows that each NPY file is to hold.
+    `side` is "speckle" or "target". Targets are clipped.
     """
 
-    def __init__(self, stacks: Mapping[Path, Sequence[int]], recipe: Recipe, clip: bool) -> None:
+    def __init__(
+        self, folder: Path, splits: Mapping[str, Sequence[Pair]], side: str, recipe: Recipe
+    ) -> None:
         super().__init__()
-        self._recipe, self._clip, self._row = recipe, clip, 0
+        self._recipe, self._clip, self._row = recipe, side == "target", 0
         self._places: dict[int, list[tuple[IO[bytes], int, int]]] = defaultdict(list)
-        for path, rows in stacks.items():
-            path.parent.mkdir(exist_ok=True)
-            file = self.enter_context(path.open("wb"))
-            write_npy(file, (), (len(rows), *recipe.shape), stored_type(recipe))
-            start = file.tell()
-            for position, row in enumerate(rows):
-                self._places[row].append((file, start, position))
+        for split, pairs in splits.items():
+            (folder / split).mkdir(exist_ok=True)
+            file = self.enter_context((folder / split / _FILES[side]).open("wb"))
+            write_npy(file, (), (len(pairs), *recipe.shape), stored_type(recipe))
+            for position, pair in enumerate(pairs):
+                self._places[pair.row(side)].append((file, file.tell(), position))
 
     def write(self, frame: Frames) -> None:
         frame = scaled(frame, self._recipe, self._clip)

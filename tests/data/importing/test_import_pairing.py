@@ -180,3 +180,58 @@ def test_only_a_command_that_has_sequences_advises_them():
     assert "--sequences" in refusal()
     with pytest.raises(InputError, match=r"Unequal counts[^-]*$"):
         score("x", "y")
+
+
+@pytest.mark.parametrize("target", ["numbers", "times", "y.npy"])
+@pytest.mark.parametrize(
+    ("spelling", "seconds"),
+    [
+        ("%Y%m%d_%H%M%S", 1),
+        ("cam %Y-%m-%d %H-%M-%S", 2),
+        ("%Y-%m-%dT%H.%M.%S", 7),
+        ("%H%M%S", 1),
+        ("%H_%M_%S_%f", 0.04),
+        ("%Y%m%d%H%M%S%f", 0.5),
+        ("1709251%j.%f", 0.04),
+    ],
+)
+def test_times_do_not_say_what_a_frame_shows(spelling, seconds, target):
+    for n in range(12):
+        # The camera is a step behind the display, and both miss a beat.
+        save(f"x/{stamp(n + 1 + (n > 8), seconds, spelling)}.png", [X[n]])
+        save(f"times/{stamp(n + 2 * (n > 9), seconds, spelling)}.png", [Y[n]])
+    save("numbers/{}.png", Y)
+    np.save("y.npy", Y)
+    assert "named by times" in refusal(target=target, skip_unpaired=True)
+
+
+def test_the_same_times_on_both_sides_pair():
+    for n in range(12):
+        save(f"x/{stamp(n)}.png", [X[n]])
+        save(f"y/{stamp(n)}.png", [Y[n]])
+    import_dataset("lab", "x", "y")
+    assert_holds(X / 255, Y / 255)
+
+
+@pytest.mark.parametrize("name", ["20240229_{:06}", "2024-02-29-{:02}", "20240229_235901_{:03}"])
+def test_a_counter_after_a_date_is_no_time(name):
+    save(f"x/{name}.png", X[:11])
+    save("y/{}.png", Y)
+    import_dataset("lab", "x", "y", skip_unpaired=True)
+    assert_holds(X[:11] / 255, Y[:11] / 255)
+
+
+def test_a_field_is_advised_only_where_it_could_help():
+    for name in ("x/{}.png", "x/{}.tif", "one/in/{}.png", "two/a/b/{}.png", "two/a/c/{}.png"):
+        save(name, X[:3])
+    save("y/{}.png", Y[:3])
+    assert refusal().endswith("name one type of file, as in '*.tif'.")
+    assert refusal("one").endswith("Name one of its folders (in).")
+    assert "{condition} for media" in refusal("two/a")
+    for source in ("two/{condition}", "two/{condition}/*/{id}.png"):
+        assert "{condition} for" not in refusal(source)
+
+
+def test_arrays_in_memory_have_no_file_to_name():
+    with pytest.raises(InputError, match="The reconstructions are float32 from 0 to 2550,"):
+        score(10.0 * X, Y)

@@ -1,5 +1,8 @@
 """What is stored does not depend on the exposure, and is written once."""
 
+import zipfile
+from unittest import mock
+
 import numpy as np
 import psutil
 import pytest
@@ -67,6 +70,29 @@ def test_hot_pixels_and_cosmic_rays_do_not_set_the_scale(dtype, white):
     limits, tested = imported(frames)
     assert limits == (0, white)
     np.testing.assert_allclose(tested, frames[10:] / white, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "lines", [np.s_[:, :, 7], np.s_[:, 9:, 7:9], np.s_[3, 4:8], np.s_[::2, [0, 9, 31], :20]]
+)
+def test_stuck_columns_and_glitched_rows_do_not_set_the_scale(lines):
+    frames = speckle(4000)
+    frames[lines] = 65535
+    assert imported(frames)[0] == (0, 4095)
+
+
+def test_a_saturated_streak_of_light_is_no_fault():
+    streak = 90000 * np.exp(-(((np.arange(32)[:, None] - 16) / 2.5) ** 2))
+    assert imported((speckle(900) + streak).clip(0, 65535).astype(np.uint16))[0] is None
+
+
+def test_each_array_of_an_npz_is_unpacked_once():
+    for n, rows in enumerate((slice(6), slice(6, 12))):
+        np.savez_compressed(f"{n}.npz", x=speckle(255)[rows], y=Y[rows])
+    plain = zipfile.ZipFile.open
+    with mock.patch.object(zipfile.ZipFile, "open", autospec=True, side_effect=plain) as opened:
+        import_dataset("lab", "{id}.npz:x", "{id}.npz:y")
+    assert opened.call_count == 4
 
 
 def test_only_training_frames_set_the_scale_and_none_is_clipped():

@@ -184,6 +184,9 @@ TABLES = {
     "green": RAMP * [0, 1, 0],
     "gamma": 255 * (RAMP / 255) ** 0.5,
     "stretched": (4 * RAMP).clip(0, 255),
+    "grey steps": RAMP // 32 * 32,
+    "colour steps": jet(16).repeat(16, axis=0),
+    "threshold": 255 * (RAMP > 99),
     "marked ends": np.r_[[[0, 0, 255]], RAMP[1:-1], [[255, 0, 0]]],
 }
 
@@ -258,6 +261,27 @@ def test_frames_are_upright_as_in_a_viewer(orientation, suffix):
 def test_an_images_content_decides_its_type(content, suffix):
     Image.fromarray(X[0]).save(f"x.{suffix}", content)
     np.testing.assert_array_equal(read(f"x.{suffix}"), X[:1])
+
+
+@pytest.mark.parametrize("marked", [0, 1])
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(("frames", "axes"), [(X[0], "YX"), (X, "TYX"), (planes(RGB[0]), "CYX")])
+def test_a_thumbnail_is_no_frame(frames, axes, last, marked):
+    parts = [
+        (RGB[0, ::4, ::4], {"subfiletype": marked}),
+        (frames, {"photometric": "minisblack", "metadata": {"axes": axes}}),
+    ]
+    for values, options in parts[::-1] if last else parts:
+        tifffile.imwrite("x.tif", values, append=True, **options)
+    expected = {"YX": X[:1], "TYX": X, "CYX": RGB[:1]}[axes]
+    np.testing.assert_array_equal(read("x.tif"), expected)
+
+
+def test_a_frame_that_hangs_below_its_thumbnail():
+    with tifffile.TiffWriter("x.tif") as tiff:
+        tiff.write(RGB[0, ::4, ::4], subfiletype=1, subifds=1, metadata=None)
+        tiff.write(X[0], metadata=None)
+    np.testing.assert_array_equal(read("x.tif"), X[:1])
 
 
 def test_an_animated_png_is_not_cut_to_its_first_frame():

@@ -15,16 +15,16 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(8, (16, 32)), noise(8, seed=1)
 
 
-def film(path, frames, codec="rawvideo", stored="gray", prepare=lambda stream: None):
+def film(path, frames, codec="rawvideo", stored="gray", prepare=lambda stream: None, ticks=None):
     options = {} if path.endswith("avi") else {"movflags": "faststart"}
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 25, options={"qp": "0"} if "264" in codec else {})
         context = stream.codec_context
         context.pix_fmt, (context.height, context.width) = stored, X.shape[1:]
         prepare(stream)
-        for values in frames:
+        for values, tick in zip(frames, ticks or range(len(frames)), strict=True):
             frame = av.VideoFrame.from_ndarray(values, stored)
-            frame.color_range = context.color_range
+            frame.color_range, frame.pts = context.color_range, tick
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
@@ -128,3 +128,24 @@ def test_a_film_pairs_with_numbered_targets_and_a_preview_does_not():
     film("y/preview.avi", X)
     import_dataset("lab", "y/preview.avi", "y")
     assert_holds(X / 255, Y / 255)
+
+
+@pytest.mark.parametrize(
+    ("file", "codec", "stored"),
+    [("x.avi", "ffv1", "gray"), ("x.mov", "png", "gray"), ("x.mp4", "libx264", "yuv420p")],
+)
+def test_a_film_that_dropped_a_frame_is_not_paired_by_position(file, codec, stored):
+    frames = X if stored == "gray" else without_colour(X)
+    film(file, frames, codec, stored, ticks=[0, 1, 2, 4, 5, 6, 7, 8])
+    np.save("y.npy", Y)
+    for sources in ((file, "y.npy"), ("y.npy", file)):
+        with pytest.raises(InputError, match="dropped frame after frame 3,"):
+            import_dataset("lab", *sources)
+    assert import_dataset("lab", side_by_side=file).splits["train"]["n"] == 6
+
+
+def test_a_film_of_one_object_may_drop_frames():
+    save("y/{}.png", Y[:3])
+    for n in range(1, 4):
+        film(f"{n}.avi", noise(4, (16, 32), seed=n), ticks=[0, 1, 2, 5])
+    assert import_dataset("lab", "{id}.avi", "y", sequences=True).splits["train"]["n"] == 4

@@ -39,6 +39,12 @@ class Array:
     chunks: tuple[int, ...] | None = None
     axes: str | None = None
 
+    @classmethod
+    def of(cls, data: Any, matlab: bool = False) -> "Array":
+        """A NumPy array or an HDF5 dataset."""
+        chunks = getattr(data, "chunks", None)
+        return cls(data.shape or (), data.dtype, data.__getitem__, matlab, chunks)
+
     def reversed(self, matlab: bool = False) -> "Array":
         """The same array, if it was stored with its first axis running fastest."""
         chunks = self.chunks and self.chunks[::-1]
@@ -58,10 +64,6 @@ class Container:
         cls, members: Mapping[str, Any], read: Callable[[Any], Array], separator: str = "/"
     ) -> "Container":
         return cls(members.keys, lambda k: read(members[k]) if k in members else None, separator)
-
-
-def in_memory(values: Frames) -> Array:
-    return Array(values.shape, values.dtype, values.__getitem__)
 
 
 def on_disk(file: IO[bytes], offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:

@@ -1,13 +1,12 @@
 """Files of named arrays: NPZ, HDF5 and MAT."""
 
 import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -27,48 +26,48 @@ _AXIS_LABELS = {
 }
 
 
-@contextmanager
-def open_container(path: Path, scratch: Path | None = None) -> Iterator[Container]:
-    """Open a file of named arrays. An NPZ member is unpacked in the folder `scratch`."""
-    with ExitStack() as opened:
-        if path.suffix.lower() == ".npz":
-            yield _npz(path, scratch, opened)
-            return
-        import h5py
+class Unpacked:
+    """NPZ arrays, one after another in a scratch file, so that each is unpacked only once."""
 
-        if path.suffix.lower() == ".mat" and not h5py.is_hdf5(path):
-            yield matlab.open_v5(path)
-            return
-        # Locking fails on read-only and network folders, and nothing is written.
-        file = opened.enter_context(h5py.File(path, "r", locking=False))
-        if path.suffix.lower() == ".mat":
-            yield matlab.open_v73(file)
-            return
-        names: list[str] = []
-        file.visit_links(names.append)
-        keys = [n for n in names if n[0] != "#" and isinstance(file.get(n), h5py.Dataset)]
-        yield Container.of(dict(zip(keys, keys, strict=True)), lambda key: _hdf5_array(file[key]))
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._arrays: dict[object, Array] = {}
+
+    def array(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+        if (key := (archive.filename, member.filename, member.CRC)) not in self._arrays:
+            check_bytes(member.file_size, MAX_ARRAY_BYTES)
+            start = self._file.seek(0, 2)
+            with archive.open(member) as packed:
+                shutil.copyfileobj(packed, self._file, 1 << 20)
+            self._file.seek(start)
+            self._arrays[key] = read_npy(self._file)
+        return self._arrays[key]
 
 
-def _npz(path: Path, scratch: Path | None, opened: ExitStack) -> Container:
-    archive = opened.enter_context(zipfile.ZipFile(path))
-    unpacked = opened.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+def open_container(path: Path, unpacked: Unpacked, closing: ExitStack) -> Container:
+    """Open a file of named arrays, until `closing` closes."""
+    if path.suffix.lower() == ".npz":
+        archive = closing.enter_context(zipfile.ZipFile(path))
+        members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+        return Container.of(members, partial(unpacked.array, archive))
+    import h5py
 
-    def array(member: zipfile.ZipInfo) -> Array:
-        check_bytes(member.file_size, MAX_ARRAY_BYTES)
-        unpacked.truncate(unpacked.seek(0))
-        with archive.open(member) as packed:
-            shutil.copyfileobj(packed, unpacked, 1 << 20)
-        unpacked.seek(0)
-        return read_npy(unpacked)
-
-    return Container.of({m.filename.removesuffix(".npy"): m for m in archive.infolist()}, array)
+    if path.suffix.lower() == ".mat" and not h5py.is_hdf5(path):
+        return matlab.open_v5(path)
+    # Locking fails on read-only and network folders, and nothing is written.
+    file = closing.enter_context(h5py.File(path, "r", locking=False))
+    if path.suffix.lower() == ".mat":
+        return matlab.open_v73(file)
+    names: list[str] = []
+    file.visit_links(names.append)
+    keys = {n: n for n in names if n[0] != "#" and isinstance(file.get(n), h5py.Dataset)}
+    return Container.of(keys, lambda key: _hdf5_array(file[key]))
 
 
 def _hdf5_array(data: Any) -> Array:
     if "MATLAB_class" in data.attrs:
         return matlab.v73_array(data)
-    stored = Array(data.shape or (), data.dtype, data.__getitem__, chunks=data.chunks)
+    stored = Array.of(data)
     if "PLANE" in str(data.attrs.get("INTERLACE_MODE")) and data.ndim == 3:
         return replace(stored, axes="CHW")
     labels = np.ravel(data.attrs.get("DIMENSION_LABELS", [])).astype(str)

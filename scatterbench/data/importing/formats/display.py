@@ -69,6 +69,10 @@ class Display:
 def is_colour_map(palette: Frames) -> bool:
     """A program that shrinks a file lists the colours in use, in no order or by brightness."""
     changes = np.diff(palette.astype(int), axis=0)
+    # Nor does it list one colour again and again, but for padding. A table in steps does.
+    stepped = np.trim_zeros(changes.any(axis=1), "b")
+    if len(stepped) >= FEWEST_ENTRIES and stepped.mean() <= 1 / 2:
+        return True
     # The first and last entries often mark under- and overexposure.
     steps = changes[changes.any(axis=1)][1:-1]
     if len(steps) < FEWEST_ENTRIES or np.abs(steps).max() > LONGEST_STEP:

@@ -50,8 +50,7 @@ def open_v5(path: Path) -> Container:
         name = re.split(r"[.(]", key)[0]
         if name not in variables or (values := arrays_in(name).get(key)) is None:
             return None
-        values = np.asarray(values)
-        return Array(values.shape, values.dtype, values.__getitem__, matlab=True)
+        return Array.of(np.asarray(values), matlab=True)
 
     return Container(lambda: list(keys()), find, separator=".")
 
@@ -131,7 +130,7 @@ def v73_array(data: Any) -> Array:
     kind = np.asarray(data.attrs.get("MATLAB_class", "double")).astype(str).item()
     if "MATLAB_empty" in data.attrs:
         raise UnusableError("it holds no frames")
-    stored = Array(data.shape or (), data.dtype, data.__getitem__, chunks=data.chunks)
+    stored = Array.of(data)
     if _type(kind) == np.bool_:
         stored = Array(stored.shape, np.dtype(bool), lambda index: data[index] > 0)
     return stored.reversed(matlab=True)

@@ -25,11 +25,12 @@ def tiff_frames(file: IO[bytes], display: Display, layout: Layout, named: bool) 
     """Each frame but thumbnails. `named` says that the file's name names one object."""
     # The other files of a long recording are read in their own turn.
     with tifffile.TiffFile(file, _multifile=False, is_mmstack=False, is_ndtiff=False) as tiff:
-        count, first = len(tiff.pages), tiff.pages.first
+        count = len(tiff.pages)
         # The library reads a cut-off stack as a shorter one. A whole one ends with a null link.
         file.seek(tiff.pages.next_page_offset)
         if file.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
             raise UnusableError("it is truncated")
+        first = max((_page(tiff, index) for index in range(min(count, 2))), key=_area)
         planes = _stated_planes(tiff) if count == 1 else count
         check_frames(planes, (first.imagelength, first.imagewidth), first.dtype.itemsize)
         if tiff.is_shaped and first.axes == "YX" and first.imagewidth in (3, 4) and planes > 4:
@@ -40,7 +41,7 @@ def tiff_frames(file: IO[bytes], display: Display, layout: Layout, named: bool) 
 
         def plane(index: int) -> Frames:
             if planes == count:
-                page = tiff.pages.get(index)
+                page = _page(tiff, index)
                 check_frames(page.size // (area := _area(page)), (area,), page.dtype.itemsize)
                 return _shown(page.asarray(maxworkers=1), page, tiff, display)
             dtype = first.dtype.newbyteorder(tiff.byteorder)
@@ -51,6 +52,9 @@ def tiff_frames(file: IO[bytes], display: Display, layout: Layout, named: bool) 
             yield from map(plane, range(planes)) if planes > 1 else np.moveaxis(plane(0), -1, 0)
             return
         for channels in _planes_of_each_frame(tiff, planes):
+            if count > 1 and _is_thumbnail(tiff, channels[0], first):
+                display.remark("Passed over a thumbnail")
+                continue
             if len(channels) not in (1, 3):
                 raise UnusableError(_OTHER_CHANNELS.format(len(channels)))
             frame = plane(channels[0]) if len(channels) == 1 else np.dstack([*map(plane, channels)])
@@ -58,6 +62,19 @@ def tiff_frames(file: IO[bytes], display: Display, layout: Layout, named: bool) 
             if frame.ndim == 3 and frame.shape[2] != 3 and not has_alpha:
                 raise UnusableError(_OTHER_CHANNELS.format(frame.shape[2]))
             yield frame
+
+
+def _page(tiff: Any, index: int) -> Any:
+    """Some cameras list only a thumbnail, and hang the frame below it."""
+    page = tiff.pages.get(index)
+    return max([page, *(page.pages or ())], key=_area) if page.is_reduced else page
+
+
+def _is_thumbnail(tiff: Any, index: int, full: Any) -> bool:
+    """Whether a page is marked as one, or is first or last and of half the size at most."""
+    page, outermost = _page(tiff, index), index in (0, len(tiff.pages) - 1)
+    marked = page.is_reduced and page.shape != full.shape
+    return bool(marked or (outermost and 4 * _area(page) <= _area(full)))
 
 
 def _area(page: Any) -> int:
@@ -101,33 +118,24 @@ def _channels_are_frames(tiff: Any, layout: Layout, named: bool) -> bool:
 
 
 def _planes_of_each_frame(tiff: Any, planes: int) -> Iterator[Sequence[int]]:
-    if planes == 1:
-        yield [0]
-    elif not _has_channel_pages(tiff):
-        first = tiff.pages.first
-        for index in range(planes):
-            page = tiff.pages.get(index) if planes == len(tiff.pages) else first
-            if not page.is_reduced or page.shape == first.shape:
-                yield [index]
-    else:
-        for series in tiff.series:
-            count, axis = series.size // series.keyframe.size, _channel_axis(series)
-            if series.keyframe.is_reduced:
-                continue
-            # A plane that is in another file has no page here.
-            pages = range(count) if series.is_truncated else [p and p.index for p in series]
-            grid = np.arange(count).reshape(*series.shape[: (axis or 0) + 1], -1)
-            rows = grid.reshape(-1, 1) if axis is None else np.moveaxis(grid, axis, -1)
-            for row in rows.reshape(-1, rows.shape[-1]):
-                if here := [pages[i] for i in row if pages[i] is not None]:
-                    yield here
-
-
-def _has_channel_pages(tiff: Any) -> bool:
     # Pages that were appended one by one are a series each, and listing those takes quadratic time.
-    if len(tiff.pages) > 1 and tiff.pages.get(1).is_shaped:
-        return False
-    return any(_channel_axis(series) is not None for series in tiff.series)
+    appended = len(tiff.pages) > 2 and all(tiff.pages.get(index).is_shaped for index in (1, 2))
+    if planes == 1 or appended or all(_channel_axis(series) is None for series in tiff.series):
+        yield from ([index] for index in range(planes))
+        return
+    for series in tiff.series:
+        count, axis = series.size // series.keyframe.size, _channel_axis(series)
+        # A plane that is in another file has no page here.
+        pages = range(count) if series.is_truncated else [p and p.index for p in series]
+        rows = np.arange(count).reshape(-1, 1)
+        if axis is not None:
+            grid = rows.reshape(*series.shape[: axis + 1], -1)
+            rows = np.moveaxis(grid, axis, -1).reshape(-1, series.shape[axis])
+        for row in rows:
+            if not series.keyframe.is_subifd and (
+                here := [pages[i] for i in row if pages[i] is not None]
+            ):
+                yield here
 
 
 def _channel_axis(series: Any) -> int | None:

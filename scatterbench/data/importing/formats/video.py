@@ -1,6 +1,6 @@
 """AVI, MP4 and MOV files, decoded by FFmpeg a frame at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import av
@@ -17,9 +17,12 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 # A film of the limited range, 16 to 235, strays this far on a smaller share of its pixels.
 FAR_BELOW, FAR_ABOVE = 8, 245
 LOSSY_STRAYS, LOSSLESS_STRAYS = 0.1, 0.001
+# A wait of this many usual ones is no jitter of the clock.
+GAP = 1.5
 
 
-def video_frames(file: IO[bytes], display: Display) -> Iterator[Frames]:
+def video_frames(file: IO[bytes], display: Display, gap: Callable[[int], None]) -> Iterator[Frames]:
+    """Each frame. `gap` is told how many come before the first gap in their timestamps."""
     with av.open(file, "r", options=_OPTIONS) as container:
         if (stream := container.streams.best("video")) is None:
             raise UnusableError("it is truncated, or holds no video")
@@ -27,7 +30,7 @@ def video_frames(file: IO[bytes], display: Display) -> Iterator[Frames]:
             raise UnusableError("its codec is unknown to FFmpeg. Save it uncompressed, or as FFV1")
         check_frames(stream.frames, (codec.height, codec.width), 1)
         converter, count = VideoReformatter(), 0
-        for packet in _whole_packets(container, stream):
+        for packet in _whole_packets(container, stream, gap):
             for frame in packet.decode():
                 if frame.is_corrupt:
                     raise UnusableError(f"its frame {count + 1:,} is damaged")
@@ -39,19 +42,22 @@ def video_frames(file: IO[bytes], display: Display) -> Iterator[Frames]:
             raise UnusableError("it is truncated, or holds no frames")
 
 
-def _whole_packets(container: Any, stream: Any) -> Iterator[Any]:
-    """FFmpeg reads a cut-off film as a shorter one."""
+def _whole_packets(container: Any, stream: Any, gap: Callable[[int], None]) -> Iterator[Any]:
+    """FFmpeg reads a cut-off film as a shorter one, and closes up where a frame was dropped."""
     # An AVI header counts ticks of its clock. An MP4 file lists the packets that are to be shown.
-    in_ticks, indexed = container.format.name == "avi", len(stream.index_entries)
-    count, tick, step = 0, -1, 1
+    in_ticks, indexed, ticks = container.format.name == "avi", len(stream.index_entries), []
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise UnusableError("it is truncated")
         if packet.size:
-            count, tick, step = count + 1, packet.dts, packet.dts - tick
+            ticks.append(packet.dts if in_ticks else packet.pts)
         yield packet
-    if count < indexed if not in_ticks else tick + step < stream.frames:
+    before, last = [-1, -1, *ticks][-2:]
+    if 2 * last - before < stream.frames if in_ticks else len(ticks) < indexed:
         raise UnusableError("it is truncated")
+    waits = np.diff(sorted(ticks))
+    if waits.size and (late := waits > GAP * np.quantile(waits, 0.5, method="lower")).any():
+        gap(int(late.argmax()) + 1)
 
 
 def _pixels(frame: Any, converter: VideoReformatter, display: Display) -> Frames:

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from scatterbench.data.importing.matching.patterns import FIELDS
 from scatterbench.data.importing.reader import FileEntry
 from scatterbench.errors import InputError
 
 Group = tuple[str, ...]
+
+_DATE = r"(?:\d{4}\D?\d\d\D?\d\d|\d\d\D\d\d\D\d{4})\D{0,4}"
+# 235901, but not a padded counter; or 23-59-01, but not the end of a date and a counter.
+_CLOCK = r"(?!000)(?:[0-2]\d|[6-9])(?:[0-5]\d){2}|(?<!\d{4}\D)[0-2]?\d(?:[-_.: hm][0-5]\d){2}"
+# A time of day or Unix time. The number after it is a fraction of a second, or a counter.
+_TIME = re.compile(rf"(?<!\d)(?:1\d{{9}}|(?:{_DATE})?(?:{_CLOCK}))(?:[-_.]?(\d{{3,9}}))?(?!\d)")
 
 
 def counters(entries: Sequence[FileEntry], field: str) -> list[int]:
@@ -52,6 +59,7 @@ def in_order(entries: Sequence[FileEntry]) -> list[FileEntry]:
     """Files as the consecutive frames or parts of one stack, if their names say which each is."""
     if len(entries) == 1 or "id" not in entries[0].fields:
         return list(entries)
+    _refuse_times(entries, "id")
     if not (numbers := counters(entries, "id") or _part_numbers(entries)):
         raise InputError(
             f"Cannot pair {entries[0]} and {entries[1]} with the frames of a stack: their names "
@@ -65,6 +73,18 @@ def in_order(entries: Sequence[FileEntry]) -> list[FileEntry]:
                 f"0 or 1 without gaps, and this one is number {number} in place of {expected}."
             )
     return [entry for _, entry in ordered]
+
+
+def _refuse_times(entries: Sequence[FileEntry], field: str) -> None:
+    """Part of a time can pass for a number, and one second for both a frame and the next target."""
+    names = list(dict.fromkeys(entry.fields[field] for entry in entries))
+    after = [int(time[1] or 0) for time in map(_TIME.search, names) if time]
+    counted = 2 * sum(b - a == 1 for a, b in pairwise(after)) >= len(after)
+    if not counted and 2 * len({_TIME.sub("", name) for name in names}) <= len(names):
+        raise InputError(
+            f"Cannot pair {entries[0]} and the rest: they are named by times, which do not say "
+            "what was shown. Number the files, or list the pairs in a manifest."
+        )
 
 
 def _part_numbers(entries: Sequence[FileEntry]) -> list[int]:
@@ -81,9 +101,14 @@ def _part_numbers(entries: Sequence[FileEntry]) -> list[int]:
 def compare_ranges(
     inputs: Sequence[FileEntry], targets: Sequence[FileEntry], shared: Collection[str], noun: str
 ) -> str:
-    """Refuse sides that count from different starts. If they only may, a sentence that says so."""
+    """Refuse sides that do not count, or count from different starts.
+
+    If they only may, a sentence that says so.
+    """
     doubt = ""
     for field in (name for name in ("id", "frame") if name in shared):
+        _refuse_times(inputs, field)
+        _refuse_times(targets, field)
         ours, theirs = (_ranges(side, field, shared) for side in (inputs, targets))
         for group in (group for group in ours if group in theirs):
             (low, high), (target_low, target_high) = ours[group], theirs[group]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from scatterbench.data.importing.formats.layout import Layout
-from scatterbench.data.importing.matching.numbering import (
-    by_counter,
-    compare_ranges,
-    in_order,
-    is_numbered,
+from scatterbench.data.importing.matching import numbering
+from scatterbench.data.importing.matching.patterns import (
+    FIELDS,
+    Fields,
+    natural_order,
+    unused_fields,
 )
-from scatterbench.data.importing.matching.patterns import FIELDS, Fields, natural_order
 from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.wording import some
 from scatterbench.errors import InputError
@@ -35,10 +35,14 @@ def bundle(
     named: dict[Key, FileEntry] = {}
     for entry in entries:
         if (other := named.setdefault(_key(entry.fields, FIELDS), entry)) is not entry:
+            advice = (
+                f"mark what tells them apart: {unused_fields(FIELDS, {*entry.fields} - {'id'})}"
+            )
+            if other.path.with_suffix("") == entry.path.with_suffix("") and other.key == entry.key:
+                advice = f"name one type of file, as in '*{entry.path.suffix}'"
             raise InputError(
                 f"Duplicate id: {other} and {entry} have the same name ({_name(entry)}). "
-                "Remove one, or mark what tells them apart: {frame} for exposures of one object, "
-                "{condition} for media, {split} for splits, or {id} for objects."
+                f"Remove one, or {advice}."
             )
     kept = [field for field in FIELDS if field not in across]
     bundles: dict[Key, list[FileEntry]] = {}
@@ -61,7 +65,7 @@ def match_entries(
     shared = set(inputs[0].fields) & set(targets[0].fields)
     renamed: Sequence[Sequence[FileEntry]] = inputs, targets
     for field in sorted(shared & {"id", "frame"}):
-        renamed = by_counter(renamed[0], renamed[1], field) or renamed
+        renamed = numbering.by_counter(renamed[0], renamed[1], field) or renamed
     matches, lonely, unused = _match(renamed[0], renamed[1], shared, noun)
     if (lonely or unused) and not (skip_unpaired and matches) and _is_in_parts(inputs, targets):
         renamed, shared = (inputs, targets), shared - {"id"}
@@ -69,7 +73,7 @@ def match_entries(
         notes.append("The files are parts of one recording, so frames were paired in order.")
     if renamed[0] is not inputs:
         notes.append("The two sides are named differently, so files were paired by their numbers.")
-    doubt = compare_ranges(inputs, targets, shared, noun) if lonely or unused else ""
+    doubt = numbering.compare_ranges(inputs, targets, shared, noun) if lonely or unused else ""
     for left, lacks in ((lonely, "target"), (unused, noun)):
         if left and not (skip_unpaired and matches):
             if not matches:
@@ -116,7 +120,7 @@ def _match(
             lonely += entries
         if partners:
             if "id" not in shared:
-                entries, partners = in_order(entries), in_order(partners)
+                entries, partners = numbering.in_order(entries), numbering.in_order(partners)
             matches.append(Match(dict(target_key + key), entries, partners))
     used = {entry for match in matches for entry in match.targets}
     return matches, lonely, [entry for entry in targets if entry not in used]
@@ -129,7 +133,7 @@ def _is_in_parts(inputs: Sequence[FileEntry], targets: Sequence[FileEntry]) -> b
     fewer, more = sorted(
         (max(bundle(s, ("id",)).values(), key=len) for s in (inputs, targets)), key=len
     )
-    if 2 * len(fewer) - 1 > len(more) or not (is_numbered(fewer) and is_numbered(more)):
+    if 2 * len(fewer) - 1 > len(more) or not all(map(numbering.is_numbered, (fewer, more))):
         return False
     try:
         with Reader(Layout("")) as reader:

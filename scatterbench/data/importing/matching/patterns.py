@@ -3,17 +3,18 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from scatterbench.data.importing.formats.containers import open_container
+from scatterbench.data.importing.formats.layout import Layout
 from scatterbench.data.importing.reader import (
     DATA_SUFFIXES,
     FORMAT_NAMES,
     KEYED_SUFFIXES,
     VIDEO_SUFFIXES,
     FileEntry,
+    Reader,
     absent_key,
     naming,
 )
@@ -37,6 +38,7 @@ _FIELDS = {
     "frame": r"\d+",
 }
 FIELDS = tuple(_FIELDS)
+_USES = dict(zip(FIELDS, ("splits", "media", "objects", "exposures of one object"), strict=True))
 _WILDCARD = re.compile(r"(\{\w+\}|\*)")
 _KEYED = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, KEYED_SUFFIXES))})):(.+)", re.IGNORECASE)
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r", re.IGNORECASE)
@@ -47,6 +49,11 @@ def plain_name(text: str) -> str:
     if number := re.fullmatch(r"0*([0-9]+)(?:\.0+)?", text):
         return number[1]
     return unicodedata.normalize("NFC", text)
+
+
+def unused_fields(fields: Iterable[str], used: Collection[str]) -> str:
+    """For advice: what each of the fields is for, but those that a source has already."""
+    return ", ".join(f"{{{f}}} for {_USES[f]}" for f in fields if f not in used)
 
 
 def natural_order(text: str) -> list[str | int]:
@@ -97,7 +104,7 @@ def find_entries(source: FileSource, notes: list[str]) -> list[FileEntry]:
         passed_over += [file.path for file in files if file.path.suffix.lower() in VIDEO_SUFFIXES]
         files = stills
     if not files:
-        raise InputError(_no_frames_in(pattern, passed_over))
+        raise InputError(_no_frames_in(pattern, passed_over, matches[0][1]))
     if odd := [file for file in files if set(file.fields) != set(files[0].fields)]:
         raise InputError(f"{pattern} matches both files and folders: see {files[0]} and {odd[0]}.")
     if passed_over:
@@ -167,7 +174,8 @@ def _with_keys(file: FileEntry, key: str | None) -> list[FileEntry]:
     if key is None or not _WILDCARD.search(key):
         return [replace(file, key=key)]
     _compile(key, file.fields)  # An unknown field is no fault of the file's.
-    with naming(file), open_container(file.path) as container:
+    with naming(file), Reader(Layout("")) as reader:
+        container = reader.container(file.path)
         expression = _compile(key.replace("/", container.separator), file.fields)
         matches = list(filter(None, map(expression.fullmatch, container.keys())))
         if not matches:
@@ -188,10 +196,13 @@ def _nothing_found(pattern: Path) -> str:
     return f"No file matches {pattern}."
 
 
-def _no_frames_in(pattern: Path, passed_over: list[Path]) -> str:
+def _no_frames_in(pattern: Path, passed_over: list[Path], used: Fields) -> str:
     message = f"{pattern} holds no {FORMAT_NAMES} files."
-    if folders := [path.name for path in passed_over if path.is_dir()]:
-        field = "/{condition} if each is a medium, or /{id} if each holds one object's frames"
-        field = "/{split}" if folders[0].lower() in SPLIT_NAMES else field
-        message += f" To read its folders ({some(folders)}), end the path with {field}."
-    return message
+    if not (folders := [path.name for path in passed_over if path.is_dir()]):
+        return message
+    message += f" Name one of its folders ({some(folders)})"
+    if folders[0].lower() in SPLIT_NAMES:
+        return f"{message}, or end the path with /{{split}} to read them all."
+    if len(folders) > 1 and (fields := unused_fields(("condition", "id"), used)):
+        message += f", or to read them all add a folder to the path: {fields}"
+    return f"{message}."
