@@ -1,5 +1,6 @@
-"""Verifies the submitted results, and builds the boards, the README's table and the site."""
+"""Verifies and packs submitted results, and builds the boards, the README's table and the site."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,12 +50,18 @@ def pages(root: Path, boards: sb.Leaderboard) -> Iterator[tuple[Path, str]]:
     yield readme, HEADLINE.sub(lambda _: headline(boards), readme.read_text("utf-8"))
 
 
+def needs_packing(path: Path) -> bool:
+    content = json.loads(path.read_bytes())
+    return "packed" not in content and content.get("format") != 1
+
+
 @click.command(help=__doc__)
 @click.option("--check", is_flag=True, help="Fail if a committed page is stale, and change none.")
 @click.option("--root", type=Path, default=Path(__file__).parents[1], help="The project's folder.")
 def main(check: bool, root: Path) -> None:
     submitted = root / "leaderboards/submitted"
-    verdicts = [sb.verify(path) for path in sorted(submitted.rglob("*.json"))]
+    files = sorted(submitted.rglob("*.json"))
+    verdicts = [sb.verify(path) for path in files]
     if problems := [
         f"{v.path.name}: {p}" for v in verdicts for p in (*v.problems, v.obstacle) if p
     ]:
@@ -64,9 +71,12 @@ def main(check: bool, root: Path) -> None:
     held = {*(root / "leaderboards/boards").glob("*.md"), root / "README.md"}
     texts = {path: path.read_text("utf-8") for path in held}
     stale = sorted(path for path in {*wanted, *held} if wanted.get(path) != texts.get(path))
-    if check and stale:
-        names = ", ".join(path.name for path in stale)
+    unpacked = list(filter(needs_packing, files))
+    if check and (stale or unpacked):
+        names = ", ".join(path.name for path in (*stale, *unpacked))
         raise click.ClickException(f"Stale: {names}. Run `make boards`.")
+    for path in unpacked:
+        sb.load_result(path).save(path, packed=True)
     for path in stale:
         if path in wanted:
             path.parent.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ import numpy as np
 from scatterbench.data.pairs import Pairs
 from scatterbench.files import derive_seed, digest
 from scatterbench.protocol import result as format_
-from scatterbench.protocol.gallery import SUFFIX, pick_cases, save_gallery
+from scatterbench.protocol.gallery import pick_cases, save_gallery
 from scatterbench.scoring.scores import break_down, build_set, psnr_drop
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -103,7 +103,7 @@ def result(
         rng = np.random.default_rng(derive_seed(label, seed if trained else 0, name))
         sets[name] = _scores(name, suite, psnr - place, noise, n, rng, flicker)
         if "category" in sets[name].labels:
-            sets |= break_down(name, sets[name], "category")
+            break_down(sets, name, "category")
     key = digest([label.partition("[")[0], seed, source, str(hardware)] if trained else [])
     return format_.Result(
         status="ok",
@@ -143,7 +143,7 @@ def save(folder, results, galleries=False):
         made.save(path)
         if galleries and not made.error:
             cases = {name: _cases(made, name) for name in made.protocol.sets}
-            save_gallery(path.with_suffix(SUFFIX), cases)
+            save_gallery(path, cases)
     return folder
 
 

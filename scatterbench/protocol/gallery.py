@@ -13,10 +13,12 @@ from scatterbench.data.sheet import to_bytes, white_point
 from scatterbench.errors import InputError
 from scatterbench.files import replacing
 from scatterbench.protocol.limits import MAX_GALLERY_BYTES, check_size, open_npz
+from scatterbench.protocol.result import GALLERY_SUFFIX
 
 FORMAT = 1
-SUFFIX = ".gallery.npz"
 CASES, LONGEST_SEQUENCE, LARGEST_SIDE = 8, 50, 128
+# Finer steps are hard to see, and as noise they would take up two fifths of the file.
+GREY_LEVELS = 64
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,20 @@ def pick_cases(pairs: Pairs, reconstructions: Frames, with_inputs: bool) -> Case
     )
 
 
-def save_gallery(path: Path, gallery: Mapping[str, Cases]) -> None:
+def save_gallery(result_path: Path, gallery: Mapping[str, Cases]) -> None:
     arrays = {
         f"{name}/{part}": frames
         for name, cases in gallery.items()
         for part, frames in vars(cases).items()
         if frames is not None
     }
-    with replacing(path) as scratch:
+    with replacing(result_path.with_suffix(GALLERY_SUFFIX)) as scratch:
         np.savez_compressed(scratch, format=FORMAT, **arrays)
 
 
 def load_gallery(result_path: Path) -> dict[str, Cases]:
     """The cases of each set, from the file beside a result; none if that file is absent."""
-    path = result_path.with_suffix(SUFFIX)
+    path = result_path.with_suffix(GALLERY_SUFFIX)
     if not path.exists():
         return {}
     parts: dict[str, dict[str, Frames]] = {}
@@ -82,4 +84,5 @@ def _thumbnails(frames: Frames, white: float) -> Frames:
     pictures = [Image.fromarray(frame) for frame in to_bytes(frames, white)]
     for picture in pictures:
         picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-    return np.array(pictures)
+    step = 255 / (GREY_LEVELS - 1)
+    return np.rint(np.rint(np.array(pictures) / step) * step).astype(np.uint8)

@@ -9,12 +9,14 @@ from zipfile import BadZipFile, ZipFile
 
 from scatterbench.errors import InputError, describe
 
-# A result takes about 60 bytes an image, and an import holds at most a million images.
+# A result takes about 45 bytes an image, and an import holds at most a million images.
 MAX_RESULT_BYTES = 256 << 20
 # Unpacked. The largest pictures of one set take 2.5 MB.
 MAX_GALLERY_BYTES = 256 << 20
 # Two billion float32 parameters.
 MAX_WEIGHTS_BYTES = 8 << 30
+# The tests behind ranks take a score to its fourth power, which must not overflow.
+LARGEST_NUMBER = 1e60
 
 
 def check_size(path: Path, size: int, limit: int, kind: str) -> None:

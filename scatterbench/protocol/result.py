@@ -1,21 +1,33 @@
 """The result file: one method, one suite, one seed. docs/results.md describes each field."""
 
 import math
+import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json, to_json
 
 from scatterbench.errors import InputError
 from scatterbench.files import digest, write_text
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.specs import Origin, Role
-from scatterbench.protocol.limits import MAX_RESULT_BYTES, check_size
+from scatterbench.protocol.limits import LARGEST_NUMBER, MAX_RESULT_BYTES, check_size
+from scatterbench.protocol.packing import LONG_LISTS, pack, unpack
 
 # Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
 PROTOCOL_VERSION = 1
 # The folder, beside a result, in which the results that it replaced are kept.
 SUPERSEDED = "superseded"
+GALLERY_SUFFIX = ".gallery.npz"
+
+Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def significant(value: float, digits: int = 8) -> float:
+    """A figure as it is stored. The default is for those that follow from raw values."""
+    return float(f"{value:.{digits}g}")
 
 
 class Record(BaseModel):
@@ -35,7 +47,7 @@ class Summary(Record):
 
 
 class SetScores(Record):
-    """One test set. `part_of` names the set that this one is a breakdown of.
+    """One test set. If it has a `breakdown`, each value of that label is a set `part_of` it.
 
     `labels` and `scores` have a value for each image, and `labels` always has `object`.
     `stability` has one for each sequence: `flicker`, and `<metric>_cv` for every metric.
@@ -44,9 +56,10 @@ class SetScores(Record):
 
     n: int
     part_of: str | None = None
-    labels: dict[str, list[int] | list[float] | list[str]]
-    scores: dict[str, list[float]]
-    stability: dict[str, list[float | None]] = {}
+    breakdown: str | None = None
+    labels: dict[str, list[int] | list[Number] | list[str]]
+    scores: dict[str, list[Number]]
+    stability: dict[str, list[Number | None]] = {}
     summary: dict[str, Summary]
 
     @model_validator(mode="after")
@@ -161,13 +174,13 @@ class TrainingRecord(Record):
 
     seconds: float
     compile_seconds: float
-    steps: int
-    parameters: int
+    steps: Count
+    parameters: Count
     peak_memory_mb: float
     precision: str
     hardware: Hardware
-    loss_steps: list[int]
-    losses: dict[str, list[float | None]]
+    loss_steps: list[Count]
+    losses: dict[str, list[Number | None]]
 
 
 class Latency(Record):
@@ -183,14 +196,14 @@ class Timing(Record):
     measured: AwareDatetime
     busy: bool
     latency_ms: Latency
-    latency_samples_ms: list[float]
+    latency_samples_ms: list[Number]
     throughput_fps: float
-    throughput_batch: int
-    batch_samples_ms: list[float]
+    throughput_batch: Count
+    batch_samples_ms: list[Number]
     peak_memory_mb: float
-    inference_parameters: int
-    flops: int
-    network_calls: int
+    inference_parameters: Count
+    flops: Count
+    network_calls: Count
     compile_seconds: float
     precision: str
 
@@ -222,9 +235,28 @@ class Verification(Record):
 
 
 class Result(Record):
-    """A failed run has an `error` and no scores.
+    """One method's scores, training and timing on one suite, with one seed.
 
-    `clipped` is the share of each set's reconstructed pixels that lay outside [0, 1].
+    Attributes:
+        format: The format of the file that it was read from.
+        status: "ok", or "failed" for a run that has an `error` and no scores.
+        error: Why the run failed.
+        created: When the run was made.
+        command: The command that makes this run again.
+        method: The method's name, label, version, role, options and source digest.
+        protocol: The suite, preset and data. Results are ranked together only if it is equal.
+        seed: The training seed.
+        environment: The hardware, acceleration and library versions.
+        metrics: Each metric's version, direction and unit.
+        sets: For each test set: `n`, `labels` and `scores` by image, `stability` by sequence,
+            and a `summary` of each metric.
+        clipped: The share of each set's reconstructed pixels that lay outside [0, 1], if known.
+        drop: The fall in mean PSNR across the suite's shift, with its 95% interval.
+        training: Time, steps, parameters, peak memory and loss curves.
+        timing: Latency and throughput, with their raw samples.
+        weights: Where the weights lie in the cache, and their SHA-256.
+        notes: What the run remarked on, such as a metric that failed.
+        verification: What `verify(record=True)` found.
     """
 
     format: Literal[1, 2] = 2
@@ -238,7 +270,7 @@ class Result(Record):
     environment: Environment
     metrics: dict[str, MetricInfo] = {}
     sets: dict[str, SetScores] = {}
-    clipped: dict[str, float] = {}
+    clipped: dict[str, Number] = {}
     drop: Drop | None = None
     training: TrainingRecord | None = None
     timing: Timing | None = None
@@ -260,14 +292,45 @@ class Result(Record):
 
     @property
     def scores_digest(self) -> str:
+        """A digest of every per-image score, which ties a `verification` to them."""
         return digest({name: scored.scores for name, scored in self.sets.items()})
 
-    def save(self, path: Path) -> None:
-        write_text(path, self.model_dump_json() + "\n")
+    def save(self, path: Path, *, packed: bool = False) -> None:
+        """Write the result as JSON, in place of any file that is there.
+
+        Args:
+            path: The file to write.
+            packed: Compress the long lists, such as per-image scores, into one string. Nothing
+                is lost, and summaries stay readable. A result of format 1 is never packed.
+        """
+        wholes = [name for name, scored in self.sets.items() if scored.breakdown]
+        copies = {n: {"labels", "scores"} for n, s in self.sets.items() if s.part_of in wholes}
+        content = self.model_dump(exclude={"sets": copies})
+        if packed and self.format > 1:
+            lists = self.model_dump(include=LONG_LISTS, exclude={"sets": copies})
+            content = self.model_dump(exclude=LONG_LISTS) | pack(lists)
+        write_text(path, to_json(content).decode() + "\n")
 
 
 def load_result(path: str | Path) -> Result:
-    """Read a result file. Anything else gets an error that names the file."""
+    """Read a result file of any format so far, packed or not.
+
+    Args:
+        path: A `.json` file that a run wrote.
+
+    Returns:
+        The result, with every field filled in.
+
+    Raises:
+        InputError: The file is unreadable, damaged, too large or of a newer format.
+
+    Example:
+        ```python
+        result = sb.load_result("results/fidelity/ridge-quick-seed0-1a2b3c4d.json")
+        digits = result.sets["digits"]
+        print(digits.summary["psnr"].mean, digits.scores["psnr"][:5])
+        ```
+    """
     path = Path(path)
     try:
         check_size(path, path.stat().st_size, MAX_RESULT_BYTES, "a result")
@@ -277,7 +340,7 @@ def load_result(path: str | Path) -> Result:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
-        return Result.model_validate_json(content)
+        return Result.model_validate(unpack(from_json(content)))
     except ValidationError as error:
         first = error.errors()[0]
         stated = next((e["input"] for e in error.errors() if e["loc"] == ("format",)), None)
@@ -285,4 +348,8 @@ def load_result(path: str | Path) -> Result:
             raise InputError(f"{path} needs a newer scatterbench (format {stated}).") from None
         where = ".".join(map(str, first["loc"]))
         cause = f"{where}: {first['msg']}" if where else first["msg"]
-        raise InputError(f"{path} is damaged or is not a result file ({cause}).") from None
+    except (ValueError, zlib.error) as error:
+        cause = str(error)
+    except (LookupError, TypeError, AttributeError):
+        cause = "its fields are not those of a result"
+    raise InputError(f"{path} is damaged or is not a result file ({cause}).")

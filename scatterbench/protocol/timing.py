@@ -11,10 +11,11 @@ import numpy as np
 import psutil
 
 from scatterbench.plugin.options import Preset
-from scatterbench.protocol.result import Latency
+from scatterbench.protocol.result import Latency, significant
 
 THROUGHPUT_BATCH = 64
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 1000
+SAMPLE_DIGITS = 4
 # Seconds of latency samples; throughput gets half, and each warm-up a tenth.
 SECONDS: dict[Preset, float] = {"smoke": 0.1, "quick": 2.0, "paper": 4.0}
 # Other processes may use this many cores, or this share of a large machine, without marking it.
@@ -35,7 +36,7 @@ def sample_calls(
             if turn >= MOST_SAMPLES or (turn >= fewest and start > deadline):
                 break
             call(turn)
-            samples.append(round((time.perf_counter() - start) * 1e3, 6))
+            samples.append(significant((time.perf_counter() - start) * 1e3, SAMPLE_DIGITS))
     finally:
         if collecting:
             gc.enable()
@@ -43,13 +44,13 @@ def sample_calls(
 
 
 def summarise_latency(samples_ms: Sequence[float]) -> Latency:
-    median, p90, p99 = np.percentile(samples_ms, [50, 90, 99])
+    median, p90, p99 = map(significant, np.percentile(samples_ms, [50, 90, 99]))
     return Latency(median=median, p90=p90, p99=p99)
 
 
 def throughput(batch: int, samples_ms: Sequence[float]) -> float:
     """Frames a second, from the median time of a batch."""
-    return float(batch * 1e3 / np.median(samples_ms))
+    return significant(batch * 1e3 / float(np.median(samples_ms)))
 
 
 @dataclass

@@ -55,15 +55,37 @@ def _rows(runs: Sequence[LoadedResult]) -> Iterator[Row]:
     def code(run: LoadedResult) -> Identity:
         return identity(run)._replace(behaviour=run.result.method.source_digest)
 
+    finished = {(r.result.method.label, code(r)): identity(r) for r in runs if _is_ok(r)}
+
+    def row_of(run: LoadedResult, namesakes: Sequence[LoadedResult]) -> Identity:
+        if _is_ok(run) or run.result.method.behaviour:
+            return identity(run)
+        # A run may fail before its behaviour is known. It joins the newest row of its code.
+        own, like = identity(run), run if run.result.method.options else _likeliest(run, namesakes)
+        key = finished.get((run.result.method.label, code(like)), identity(like))
+        return key._replace(device=own.device, acceleration=own.acceleration)
+
     for namesakes in grouped(runs, lambda run: run.result.method.label):
-        finished = {code(run): identity(run) for run in namesakes if run.result.status == "ok"}
         rows: dict[Identity, list[LoadedResult]] = {}
         for run in namesakes:
-            # A run may fail before its behaviour is known. It joins the newest row of its code.
-            unknown = run.result.status == "failed" and not run.result.method.behaviour
-            key = finished.get(code(run), identity(run)) if unknown else identity(run)
-            rows.setdefault(key, []).append(run)
+            rows.setdefault(row_of(run, namesakes), []).append(run)
         yield from _named(namesakes[0].result.method.label, rows)
+
+
+def _is_ok(run: LoadedResult) -> bool:
+    return run.result.status == "ok"
+
+
+def _likeliest(failure: LoadedResult, namesakes: Sequence[LoadedResult]) -> LoadedResult:
+    """The run that speaks for one whose options are unknown, as when its file failed to import."""
+
+    def likeness(run: LoadedResult) -> tuple[bool, ...]:
+        method, ok = run.result.method, _is_ok(run)
+        same_code = ok and method.source_digest == failure.result.method.source_digest
+        same_version = method.version == failure.result.method.version
+        return same_version, ok, bool(method.options), run.machine == failure.machine, same_code
+
+    return max(reversed(namesakes), key=likeness)
 
 
 def _named(label: str, rows: dict[Identity, list[LoadedResult]]) -> Iterator[Row]:

@@ -11,13 +11,13 @@ from scipy.special import chdtri, stdtr
 
 from scatterbench.protocol.result import Summary
 from scatterbench.ranking.board import ALPHA, Rank
-from scatterbench.scoring.scores import STORED_DECIMALS
+from scatterbench.scoring.scores import SCORE_DECIMALS
 from scatterbench.scoring.statistics import numbered
 
 Floats = NDArray[np.float64]
 
-# No difference is known more finely than scores are stored.
-LEAST_VARIANCE = 10.0 ** (-2 * STORED_DECIMALS)
+# No difference is known more finely than scores are computed.
+LEAST_VARIANCE = 10.0 ** (-2 * SCORE_DECIMALS)
 TRIMMED_SHARE = 0.2
 CONFIDENCE = 0.8
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from scatterbench.cache import CacheEntry
 from scatterbench.errors import InputError
 from scatterbench.files import anonymous, digest, file_digest, nearby, replacing
-from scatterbench.protocol.result import SUPERSEDED, Result, load_result
+from scatterbench.protocol.result import GALLERY_SUFFIX, SUPERSEDED, Result, load_result
 from scatterbench.runs.job import RESULT_FILE, Job, Request
 
 FAILED_SUFFIX = ".failed.json"
@@ -143,7 +143,7 @@ def _keep_aside(path: Path) -> None:
     """Move a result and its pictures to where boards and the gate do not look."""
     folder, stem = path.parent / SUPERSEDED, f"{path.stem}-{file_digest(path)[:8]}"
     folder.mkdir(exist_ok=True)
-    for suffix in (".png", ".gallery.npz", ".json"):
+    for suffix in (".png", GALLERY_SUFFIX, ".json"):
         with suppress(FileNotFoundError):
             path.with_suffix(suffix).replace(folder / f"{stem}{suffix}")
 

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
+from scatterbench.protocol.packing import split
 from scatterbench.protocol.result import PROTOCOL_VERSION, Record, Result, SetScores
 from scatterbench.protocol.timing import summarise_latency, throughput
 from scatterbench.scoring.scores import psnr_drop, summarise_set
+
+NANOSECOND_IN_MS = 1e-6
 
 
 def inconsistencies(result: Result) -> list[str]:
@@ -19,26 +21,20 @@ def inconsistencies(result: Result) -> list[str]:
         return found
     for name, scored in result.sets.items():
         found += _check_set(result, name, scored)
-    if result.protocol.shift is None or _can_shift(result, result.protocol.shift):
-        drop = psnr_drop(result.protocol, result.sets)
-        found += _differences("drop", result.drop, drop)
+    shift = result.protocol.shift or ()
+    if all(name in result.protocol.sets and "psnr" in result.sets[name].scores for name in shift):
+        found += _differences("drop", result.drop, psnr_drop(result.protocol, result.sets))
     else:
         found.append("the protocol's shift names a set without PSNR scores")
     if timing := result.timing:
-        if (
-            min(timing.latency_samples_ms, default=0) <= 0
-            or min(timing.batch_samples_ms or [0]) <= 0
-        ):
+        samples = (timing.latency_samples_ms, timing.batch_samples_ms)
+        if any(min(times, default=0) < NANOSECOND_IN_MS for times in samples):
             return [*found, "timing has no positive samples"]
         latency = summarise_latency(timing.latency_samples_ms)
         found += _differences("timing.latency_ms", timing.latency_ms, latency)
         rate = throughput(timing.throughput_batch, timing.batch_samples_ms)
         found += _differences("timing.throughput_fps", timing.throughput_fps, rate)
     return found
-
-
-def _can_shift(result: Result, shift: tuple[str, str]) -> bool:
-    return all(n in result.protocol.sets and "psnr" in result.sets[n].scores for n in shift)
 
 
 def _check_set(result: Result, name: str, scored: SetScores) -> Iterator[str]:
@@ -63,12 +59,8 @@ def _is_part(name: str, part: SetScores, whole: SetScores | None) -> bool:
     if whole is None:
         return False
     value = name.removeprefix(f"{part.part_of}/")
-    labels = (values for values in whole.labels.values() if value in map(str, set(values)))
-    masks = ([str(label) == value for label in values] for values in labels)
-    return any(
-        part.scores == {metric: list(compress(s, mask)) for metric, s in whole.scores.items()}
-        for mask in masks
-    )
+    labels = (label for label, values in whole.labels.items() if value in map(str, set(values)))
+    return any(part.scores == split(dict(whole), label)[value]["scores"] for label in labels)
 
 
 def _differences(where: str, stored: Any, computed: Any) -> Iterator[str]:
@@ -84,6 +76,6 @@ def _differences(where: str, stored: Any, computed: Any) -> Iterator[str]:
     elif not (
         isinstance(stored, float)
         and isinstance(computed, float)
-        and math.isclose(stored, computed, rel_tol=1e-8, abs_tol=1e-10)
+        and math.isclose(stored, computed, rel_tol=2e-7, abs_tol=1e-10)
     ):
         yield f"{where} is {stored}, but the raw values give {computed}"

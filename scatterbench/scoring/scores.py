@@ -1,5 +1,6 @@
 """From reconstructions to per-image scores, and from those to a result's sets."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
@@ -9,16 +10,13 @@ import numpy as np
 from scatterbench.data.pairs import Frames, Labels, as_float, sequence_ranges
 from scatterbench.errors import ScatterbenchError
 from scatterbench.plugin.specs import MetricSpec
-from scatterbench.protocol.result import Drop, Protocol, SetScores, Summary
-from scatterbench.scoring.statistics import (
-    coefficients_of_variation,
-    mean_drop,
-    numbered,
-    summarise,
-)
+from scatterbench.protocol.limits import LARGEST_NUMBER
+from scatterbench.protocol.packing import split
+from scatterbench.protocol.result import Drop, Protocol, SetScores, Summary, significant
+from scatterbench.scoring import statistics
 
-# Far below any difference that matters, and it halves the size of a result file.
-STORED_DECIMALS = 7
+# No score is computed to more decimals, and a result keeps about this many significant digits.
+SCORE_DECIMALS, STORED_DIGITS = 7, 5
 
 Stability = Mapping[str, Sequence[float | None]]
 
@@ -35,19 +33,29 @@ def score_frames(
     def score(index: int | slice) -> float:
         pair = (as_float(frames[index]) for frames in (reconstructions, targets))
         value = float(function(*(np.clip(image, 0, 1, dtype=np.float64) for image in pair)))
-        if not np.isfinite(value):
+        if not abs(value) <= LARGEST_NUMBER:
             raise ScatterbenchError(f"The metric {metric.name} returned {value}.")
-        return round(value, STORED_DECIMALS)
+        return round(value, SCORE_DECIMALS)
 
     if metric.per == "image":
         return [score(index) for index in range(len(targets))]
     return [score(slice(s.start, s.stop)) if len(s) > 1 else None for s in sequences]
 
 
+def as_stored(scores: Sequence[float], shown_decimals: int) -> list[float]:
+    """A set's scores to five digits of the largest, and to a decimal more than boards show.
+
+    Scores that lie close together get more, so that their range spans at least 100 steps.
+    """
+    scale = min(np.ptp(scores) * 100, np.abs(scores).max())
+    needed = STORED_DIGITS - math.ceil(math.log10(scale)) if scale else SCORE_DECIMALS
+    return [round(score, max(needed, shown_decimals + 1)) for score in scores]
+
+
 def clipped_share(reconstructions: Frames) -> float:
     """The share of pixels that lie outside [0, 1], and that scoring clips."""
     outside = sum(np.count_nonzero((image < 0) | (image > 1)) for image in reconstructions)
-    return float(f"{outside / reconstructions.size:.4g}")
+    return significant(outside / reconstructions.size, 4)
 
 
 def build_set(
@@ -72,30 +80,26 @@ def summarise_set(
     labels: Mapping[str, Any], scores: Mapping[str, Sequence[float]], stability: Stability
 ) -> tuple[dict[str, Summary], dict[str, list[float | None]]]:
     """A set's summaries, and its per-sequence values with each metric's CV added."""
-    objects = numbered(labels["object"])
+    objects = statistics.numbered(labels["object"])
     arrays = {name: np.asarray(values, dtype=np.float64) for name, values in scores.items()}
-    summary = {name: summarise(values, objects) for name, values in arrays.items()}
+    summary = {name: statistics.summarise(values, objects) for name, values in arrays.items()}
     per_sequence = {name: list(values) for name, values in stability.items()}
     if "sequence" in labels:
         starts = [sequence.start for sequence in sequence_ranges(labels["sequence"])]
         for name, values in arrays.items():
-            per_sequence[f"{name}_cv"] = coefficients_of_variation(values, starts)
-        summary |= _summarise_stability(per_sequence, objects[starts].tolist())
+            per_sequence[f"{name}_cv"] = statistics.coefficients_of_variation(values, starts)
+        for name, stable in per_sequence.items():
+            pairs = zip(stable, objects[starts].tolist(), strict=True)
+            if defined := [pair for pair in pairs if pair[0] is not None]:
+                summary[name] = statistics.summarise(*zip(*defined, strict=True))
     return summary, per_sequence
 
 
-def break_down(name: str, whole: SetScores, label: str) -> dict[str, SetScores]:
-    """A set for each value of a label, in order of appearance."""
-    values = np.asarray(whole.labels[label])
-    objects = np.asarray(whole.labels["object"])
-    return {
-        str(value): build_set(
-            {"object": objects[values == value]},
-            {metric: np.asarray(s)[values == value].tolist() for metric, s in whole.scores.items()},
-            part_of=name,
-        )
-        for value in dict.fromkeys(values.tolist())
-    }
+def break_down(sets: dict[str, SetScores], name: str, label: str) -> None:
+    """Add a set for each value that a label has in one of the `sets`."""
+    sets[name] = sets[name].model_copy(update={"breakdown": label})
+    for value, lists in split(dict(sets[name]), label).items():
+        sets[f"{name}/{value}" if value in sets else value] = build_set(**lists, part_of=name)
 
 
 def psnr_drop(protocol: Protocol, sets: Mapping[str, SetScores]) -> Drop | None:
@@ -108,14 +112,5 @@ def psnr_drop(protocol: Protocol, sets: Mapping[str, SetScores]) -> Drop | None:
         for item in sets[name].labels["object"]
     ]
     before, after = (sets[name].scores["psnr"] for name in protocol.shift)
-    drop, interval = mean_drop(before, after, objects)
-    return Drop(psnr=drop, ci95=interval)
-
-
-def _summarise_stability(stability: Stability, objects: Sequence[object]) -> dict[str, Summary]:
-    summaries = {}
-    for name, values in stability.items():
-        defined = [(v, o) for v, o in zip(values, objects, strict=True) if v is not None]
-        if defined:
-            summaries[name] = summarise([v for v, _ in defined], [o for _, o in defined])
-    return summaries
+    drop, interval = statistics.mean_drop(before, after, objects)
+    return Drop(psnr=significant(drop), ci95=significant(interval))

@@ -1,6 +1,5 @@
 """The summary statistics of per-image scores."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from scatterbench.protocol.result import Summary
+from scatterbench.protocol.limits import LARGEST_NUMBER
+from scatterbench.protocol.result import Summary, significant
 
 Objects = Sequence[object] | NDArray[Any]
 
@@ -19,12 +19,12 @@ def summarise(scores: ArrayLike, objects: Objects | None = None) -> Summary:
     error, freedom = standard_error(values, objects)
     ordered, count = np.sort(values), len(values)
     return Summary(
-        mean=values.mean(),
-        std=values.std(ddof=1) if count > 1 else None,
-        median=(ordered[count // 2] + ordered[(count - 1) // 2]) / 2,
+        mean=significant(values.mean()),
+        std=significant(values.std(ddof=1)) if count > 1 else None,
+        median=significant((ordered[count // 2] + ordered[(count - 1) // 2]) / 2),
         min=ordered[0],
         max=ordered[-1],
-        ci95=stdtrit(freedom, 0.975) * error if freedom else None,
+        ci95=significant(stdtrit(freedom, 0.975) * error) if freedom else None,
         cv=coefficients_of_variation(values, [0])[0],
     )
 
@@ -54,12 +54,9 @@ def coefficients_of_variation(values: NDArray[Any], starts: Sequence[int]) -> li
     counts = np.diff([*starts, len(values)])
     means = np.add.reduceat(values, starts) / counts
     squares = np.add.reduceat((values - np.repeat(means, counts)) ** 2, starts)
-    return [
-        100 * math.sqrt(square / (count - 1)) / abs(mean) if mean and count > 1 else None
-        for square, count, mean in zip(
-            squares.tolist(), counts.tolist(), means.tolist(), strict=True
-        )
-    ]
+    with np.errstate(all="ignore"):
+        percents = 100 * np.sqrt(squares / (counts - 1)) / abs(means)
+    return [significant(cv) if cv <= LARGEST_NUMBER else None for cv in percents.tolist()]
 
 
 def mean_drop(first: ArrayLike, second: ArrayLike, objects: Sequence[Any]) -> tuple[float, float]:

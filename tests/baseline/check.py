@@ -1,6 +1,5 @@
 """Holds each built-in method to its promise that its version rises whenever its scores move."""
 
-import shutil
 from pathlib import Path
 
 import click
@@ -64,9 +63,8 @@ def main(fresh: Path, baseline: Path, update: bool) -> None:
         if label in olds:
             olds[label][0].unlink()
         if label in news:
-            copy = baseline / news[label][0].relative_to(fresh)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(news[label][0], copy)
+            path, result = news[label]
+            result.save(baseline / path.relative_to(fresh), packed=True)
     click.echo(f"{len(news) - len(stale & news.keys())} methods score as in the baseline.")
     if stale:
         click.echo(f"Updated {', '.join(sorted(stale))}.")

@@ -53,6 +53,22 @@ def test_a_failure_of_unknown_behaviour_still_shows():
         assert "failed (seed 1): No." in text
 
 
+@pytest.mark.parametrize("source", ["source", "edited"])
+@pytest.mark.parametrize("minute", [-1, 1])
+def test_a_failure_of_unknown_options_neither_splits_nor_marks_a_row(source, minute):
+    failure = result(seed=1, error="ImportError", source=source, minute=minute)
+    (board,) = leaderboard([result(options={"x": 1}), failure]).boards
+    (row,) = board.rows
+    assert (row.name, row.seeds, row.remarks, row.failed) == ("net", [0], (), [failure])
+    assert row.method.options == {"x": 1}
+
+
+def test_a_failure_of_unknown_options_keeps_its_device():
+    results = [result(options={"x": 1}), result(seed=1, error="No.", hardware=made_up.GPU)]
+    assert seeds_by_row(results) == {"net (cpu)": [0], "net (cuda)": []}
+    assert "options" not in leaderboard(results).render()
+
+
 def test_superseded_results_show_only_when_asked_for():
     made_up.save(Path("results"), [result(minute=2)])
     aside = Path("results/fidelity/superseded")

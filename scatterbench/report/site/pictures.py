@@ -4,13 +4,15 @@ import base64
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
-from scatterbench.protocol.gallery import LARGEST_SIDE, SUFFIX, Cases, load_gallery
+from scatterbench.protocol.gallery import LARGEST_SIDE, Cases, load_gallery
+from scatterbench.protocol.result import GALLERY_SUFFIX
 from scatterbench.ranking.board import Board, Row
 from scatterbench.report.tables.cells import decimals
 from scatterbench.report.tables.table import number
@@ -67,8 +69,8 @@ def _check(row: Row, cases: Cases, index: Sequence[int], n: int) -> None:
     whole = whole and all(0 < side <= LARGEST_SIDE for f in parts for side in f.shape[1:])
     whole = whole and cases.index.dtype.kind in "iu" and cases.index.ndim == 1
     if not whole or cases.index.tolist() != index or not set(index) <= set(range(n)):
-        path = row.finished[0].path
-        raise InputError(f"{path and path.with_suffix(SUFFIX)} does not hold the board's cases.")
+        path = (row.finished[0].path or Path()).with_suffix(GALLERY_SUFFIX)
+        raise InputError(f"{path} does not hold the board's cases.")
 
 
 def _inputs(cases: Sequence[Cases]) -> Iterator[Strip]:

@@ -20,6 +20,7 @@ from scatterbench.runs.stages.cases import draw_cases
 from scatterbench.runs.stages.predict import open_reconstructions
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
 from scatterbench.scoring.scores import (
+    as_stored,
     break_down,
     build_set,
     clipped_share,
@@ -72,7 +73,7 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
         draw_cases(path.with_suffix(".png"), result, pairs, frames)
         with_inputs = job.method.spec.role == "reference"
         cases = {name: gallery.pick_cases(pairs[name], frames[name], with_inputs) for name in pairs}
-        gallery.save_gallery(path.with_suffix(gallery.SUFFIX), cases)
+        gallery.save_gallery(path, cases)
         # A metric that failed gets another try next time.
         return {"incomplete": bool(problems)}
 
@@ -95,7 +96,8 @@ def _score_all(
         work = partial(score_frames, metric.spec, frames[name], targets, sequences)
         slot = keys.scores_slot(job, outputs.reconstructions[name], job.suite.sets[name], metric)
         entry = slot.obtain(partial(_store_scores, work), monitor.wait)
-        return json.loads((entry.path / SCORES_FILE).read_bytes())
+        values: list[Any] = json.loads((entry.path / SCORES_FILE).read_bytes())
+        return as_stored(values, metric.spec.decimals) if metric.spec.per == "image" else values
 
     scores, problems = {}, []
     for done, metric in enumerate(metrics):
@@ -139,6 +141,5 @@ def _build_sets(
     }
     for whole in job.suite.spec.sets:
         if whole.breakdown:
-            parts = break_down(whole.name, sets[whole.name], whole.breakdown)
-            sets |= {f"{whole.name}/{n}" if n in sets else n: part for n, part in parts.items()}
+            break_down(sets, whole.name, whole.breakdown)
     return sets
