@@ -44,13 +44,28 @@ def compare(
     trust_timings: bool = False,
     rounds: int = 12,
 ) -> Comparison:
-    """Check every run of `baseline` against `candidate`; each is files, folders or `Result`s.
+    """Check that no run of a baseline has become worse. docs/gate.md gives the rules.
 
-    `max_drop` is the fall allowed in each metric's mean: by default 0.1 for a metric in dB, and
-    0.01 for others. `max_slowdown` is the rise allowed in latency, and `max_instability` that in
-    flicker and each CV, both in percent of the baseline's. Speed is gated only if it is measured
-    now, `in_turns`, or if the stored timings are trusted. `alpha` bounds the chance of a false
-    alarm from all the checks together.
+    Speed is gated only with `in_turns` or `trust_timings`.
+
+    Args:
+        baseline: The earlier results: files, folders or `Result`s, one or several.
+        candidate: The new results, given in the same way.
+        max_drop: The fall allowed in each metric's mean. By default it is 0.1 for a metric in
+            dB, and 0.01 for others.
+        max_slowdown: The rise allowed in latency, in percent of the baseline's.
+        max_instability: The rise allowed in flicker and each CV, in percent of the baseline's.
+        alpha: The greatest chance of a false alarm, from all the checks together.
+        in_turns: Time both sides now, in turns, from their cached weights.
+        trust_timings: Compare the timings that the results hold.
+        rounds: The turns that each side gets, at least 4.
+
+    Returns:
+        Every check, and the verdict on them all.
+
+    Raises:
+        IncomparableError: One side holds no results.
+        InputError: A file is damaged, or an argument is out of range.
     """
     max_drop = max_drop or {}
     if in_turns and trust_timings:

@@ -81,12 +81,23 @@ class PendingCheck:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` found.
+
+    Attributes:
+        checks: Each has a `method`, `suite`, `kind`, `name`, `verdict` and `reason`, and its
+            figures: `baseline`, `candidate`, `change`, `threshold` and `p`.
+        gates_speed: Whether speed counts towards the verdict.
+    """
+
     checks: Sequence[GateCheck]
     gates_speed: bool
 
     @property
     def verdict(self) -> Verdict:
-        """Never "ok" unless quality was tested, and speed too if that was asked for."""
+        """One of "ok", "regression" and "inconclusive".
+
+        It is never "ok" unless quality was tested, and speed too if that was asked for.
+        """
         verdicts = {check.verdict for check in self.checks}
         if "regression" in verdicts:
             return "regression"
@@ -94,11 +105,13 @@ class Comparison:
 
     @property
     def exit_code(self) -> int:
+        """That of `scatterbench compare`: 0 if ok, 1 for a regression, 3 if inconclusive."""
         errors = {"regression": ScatterbenchError, "inconclusive": IncomparableError}
         return errors[self.verdict].exit_code if self.verdict in errors else 0
 
     @property
     def headline(self) -> str:
+        """The verdict and a count of the checks, in a line."""
         counts = Counter(check.verdict for check in self.checks)
         tally = ", ".join(f"{counts[v]} {v}" for v in get_args(Verdict) if counts[v])
         opening = {"regression": "Failed", "inconclusive": "Could not decide", "ok": "Passed"}
@@ -107,7 +120,11 @@ class Comparison:
         return " ".join([f"{opening[self.verdict]}. Checks: {tally}.", *remarks, *ungated])
 
     def tables(self, passes: bool = True) -> list[Table]:
-        """A table for each suite, worst first. Without `passes`, only what needs attention."""
+        """A table for each suite, worst first.
+
+        Args:
+            passes: False leaves only the checks that need attention.
+        """
         shown = [check for check in self.checks if passes or check.is_notable]
         shown.sort(key=lambda check: get_args(Verdict).index(check.verdict))
         return [_table(group) for group in grouped(shown, lambda c: (c.suite, c.preset))]
@@ -124,7 +141,12 @@ class Comparison:
         return "\n".join(filter(None, blocks))
 
     def save_summary(self, path: str | Path, *, replace: bool = False) -> None:
-        """Write `markdown()`. Only an earlier summary is written over without `replace`."""
+        """Write `markdown()` to a file, or add it to GitHub's step summary.
+
+        Args:
+            path: The file to write.
+            replace: Write over a file that is not an earlier summary.
+        """
         path = Path(path)
         check_summary(path, replace)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -133,6 +155,7 @@ class Comparison:
             file.write("\n" * (path.stat().st_size > 0) + self.markdown())
 
     def json(self) -> str:
+        """The verdict and every check, as `scatterbench compare --json` prints them."""
         document = {
             REPORT_KEY: "comparison",
             "format": FORMAT,

@@ -25,7 +25,7 @@ from scatterbench.runs.plan.methods import choose_methods
 from scatterbench.runs.plan.suites import find_suite, prepare_suite
 from scatterbench.scoring.consistency import inconsistencies
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
-from scatterbench.scoring.scores import score_frames
+from scatterbench.scoring.scores import as_stored, score_frames
 
 Level = Literal["summaries", "protocol", "reconstructions", "weights"]
 
@@ -37,9 +37,14 @@ IMAGE_FACTOR = 25
 
 @dataclass(frozen=True)
 class VerificationReport:
-    """`level` is how far the checks went. `shifts` are the changes in each mean on rescoring.
+    """What `verify` found in one result.
 
-    `obstacle` says why the protocol could not be checked, if it could not.
+    Attributes:
+        path: The result file.
+        level: How far the checks went: "summaries", "protocol", "reconstructions" or "weights".
+        problems: Each reason to reject the result.
+        shifts: The change in each mean on rescoring, by "set.metric".
+        obstacle: Why the protocol could not be checked, if it could not.
     """
 
     path: Path
@@ -66,9 +71,22 @@ def verify(
 ) -> VerificationReport:
     """Check a result file's summaries and protocol, and score it again if asked to.
 
-    `rescore` takes the weights from the cache, and `weights` from a file; `method` says where
-    their class is, if it is not installed. `reconstructions` is an .npz with an array for each
-    set. `record` notes a passed rescoring in the file, for boards to show.
+    Args:
+        result: The result file.
+        rescore: Score it again with its weights from the cache.
+        weights: Score it again with the weights in this file, as `export` writes it.
+        reconstructions: Score it again from this `.npz`, which has an N×h×w array for each set.
+        method: With `weights`, a method that is not installed, as "file.py:Class".
+        device: Where to run the weights: "auto", "cpu", "cuda" or "mps".
+        accelerate: False runs the weights on the plain path.
+        record: Note a passed rescoring in the file, for boards to show.
+
+    Returns:
+        A report with `passed`, its `problems`, the `level` that the checks reached, any
+        `obstacle` that stopped them, and the `shifts` of each mean on rescoring.
+
+    Raises:
+        InputError: A file is damaged or too large, or the arguments do not go together.
     """
     path, stored, registry = Path(result), load_result(result), load_registry()
     sources = sum(map(bool, (rescore, weights, reconstructions)))
@@ -202,9 +220,9 @@ def _rescore(
         stated = {**scored.scores, **scored.stability}
         for spec in (metric.spec for metric in suite.metrics if metric.spec.name in stated):
             again = score_frames(spec, frames[name], pairs.target, pairs.sequences())
-            change = np.nan_to_num(np.array(again, float)) - np.nan_to_num(
-                np.array(stated[spec.name], float)
-            )
+            if spec.per == "image" and result.format > 1:
+                again = as_stored(again, spec.decimals)
+            change = np.diff(np.nan_to_num(np.array([stated[spec.name], again], float)), axis=0)
             allowed = DECIBELS if spec.unit == "dB" else UNITLESS
             shifts[f"{name}.{spec.name}"] = float(change.mean())
             if abs(change.mean()) > allowed or np.abs(change).max() > IMAGE_FACTOR * allowed:

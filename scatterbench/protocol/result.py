@@ -326,8 +326,8 @@ def load_result(path: str | Path) -> Result:
 
     Example:
         ```python
-        result = sb.load_result("results/fidelity/ridge-quick-seed0-1a2b3c4d.json")
-        digits = result.sets["digits"]
+        [run] = sb.run("mean-image", "fidelity", preset="smoke")
+        digits = sb.load_result(run.path).sets["digits"]
         print(digits.summary["psnr"].mean, digits.scores["psnr"][:5])
         ```
     """

@@ -40,21 +40,35 @@ OWN_FORMS = "|".join([BOARDS_FORM, CSV_FORM, JSON_FORM, LATEX_FORM, TERMINAL_FOR
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """A board for each protocol, shown as the tables of the given `kinds`."""
+    """Ranked results, ready to write in any format. `leaderboard` makes one.
+
+    Attributes:
+        boards: One for each protocol, with its `protocol`, `metrics` and `rows`.
+        quotes: The published tables that may be shown beside them.
+        kinds: The kinds of table that are shown.
+    """
 
     boards: Sequence[Board]
     quotes: Sequence[QuoteSpec]
     kinds: Collection[str]
 
     def tables(self, board: Board | None = None) -> list[Table]:
-        """The tables of one board, or of all."""
+        """The tables as they are shown, each with a `title`, `columns`, `lines` and `notes`.
+
+        Args:
+            board: One of `boards`. By default, all of them.
+        """
         if board is None:
             return [table for each in self.boards for table in self.tables(each)]
         quotes = quotes_for(board, self.quotes) if "quoted" in self.kinds else ()
         return [*board_tables(board, self.kinds), *(quoted_table(board, q) for q in quotes)]
 
     def render(self, format: str = "table") -> str:
-        """The boards as text. The same results always give the same text."""
+        """The boards as text. The same results always give the same text.
+
+        Args:
+            format: "table", "markdown", "csv", "latex" or "json".
+        """
         match format:
             case "table":
                 return write_terminal(self.tables())
@@ -82,9 +96,15 @@ class Leaderboard:
         )
 
     def save(self, path: str | Path, format: str, *, replace: bool = False) -> Path:
-        """Write a text file, or for "html" a folder with the site. Returns the file to open.
+        """Write the boards to a file, or as a site.
 
-        Only earlier boards are written over without `replace`.
+        Args:
+            path: The file, or the site's folder.
+            format: One that `render` takes, or "html" for the site.
+            replace: Write over files that are not earlier boards.
+
+        Returns:
+            The file to open.
         """
         if format == "html":
             return write_site(Path(path), [(b, self.tables(b)) for b in self.boards], replace)
@@ -100,10 +120,18 @@ def leaderboard(
     tables: Collection[str] = KINDS,
     quotes: Iterable[QuoteSpec] | None = None,
 ) -> Leaderboard:
-    """Rank results, given as files, folders or `Result`s, on a board for each protocol.
+    """Rank results, on a board for each protocol. docs/leaderboards.md gives the rules.
 
-    `suites` keeps only those suites, and `tables` only those kinds of table. `quotes` are
-    the installed plugins' unless given.
+    Args:
+        results: Files, folders or `Result`s, one or several.
+        suites: Keep only these suites.
+        tables: Keep only these kinds of table: "quality", "shift", "breakdown", "stability",
+            "speed", "methods", "statistics" or "quoted".
+        quotes: Published tables to show beside ours. By default, the installed plugins'.
+
+    Raises:
+        IncomparableError: There are no results.
+        InputError: A file is damaged, or a suite or a kind of table is unknown.
     """
     for kind in tables:
         if kind not in KINDS:

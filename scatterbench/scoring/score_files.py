@@ -45,9 +45,33 @@ def score(
     skip_unpaired: bool = False,
     say: Callable[[str], None] = lambda note: None,
 ) -> SetScores:
-    """Score files or arrays. Each option is the flag of `score` with the same name.
+    """Score reconstructions that any tool made, with the benchmark's per-image metrics.
 
-    `say` gets a line on each thing that was done to the frames.
+    Args:
+        reconstructions: An N×h×w array, or files as `import_dataset` takes them.
+        targets: The true images, given in the same ways.
+        reconstruction_range: The values that are black and white, such as `(-1, 1)`.
+        target_range: The same for the targets.
+        target_size: Resize the targets to this side, or to this height and width.
+        invert_target: Swap the targets' black and white.
+        reconstruction_axes: The order of an array's axes, such as "HWN".
+        target_axes: The same for the targets.
+        reconstruction_shape: A frame's height and width, where the frames are stored flat.
+        target_shape: The same for the targets.
+        skip_unpaired: Leave out the files that have no partner, instead of refusing them.
+        say: Called with a line on each thing that was done to the frames.
+
+    Returns:
+        A set as in a `Result`: `n`, `labels`, `scores` by image and a `summary` of each metric.
+
+    Raises:
+        InputError: The frames cannot be read or paired, or their scale is unclear.
+
+    Example:
+        ```python
+        targets = np.random.default_rng(0).random((4, 16, 16))
+        print(sb.score(0.9 * targets, targets).summary["psnr"].mean)
+        ```
     """
     scaling.check_range(reconstruction_range, "--reconstruction-range")
     scaling.check_range(target_range, "--target-range")

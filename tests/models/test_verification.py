@@ -36,7 +36,7 @@ def test_results_as_they_are_written_pass():
     [
         "sets.test.summary.psnr.mean",
         "sets.test.scores.ssim.3",
-        "sets.rare.scores.pcc.0",
+        "sets.rare.summary.pcc.min",
         "sets.test.labels.object.0",
         "timing.latency_ms.median",
         "timing.throughput_fps",
