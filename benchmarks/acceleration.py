@@ -21,7 +21,7 @@ from scatterbench.prediction.stopwatch import warmed_up
 from scatterbench.progress import Monitor
 from scatterbench.protocol.timing import sample_calls
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.training.acceleration import Acceleration, keep_freed_memory
+from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.loading import factory, load_target
 from scatterbench.training.replay.checkpoints import Checkpoints
 from scatterbench.training.samples import Clips, to_tensor
@@ -48,8 +48,6 @@ FIGURES = ("Training step", "Batch 1", f"Batch {BATCH}, a frame")
 def measure(case: Case, device: str, accelerated: bool) -> list[float]:
     """`FIGURES` in milliseconds. The frames are noise, since their content costs nothing."""
     selector, preset, size, steps = case
-    if accelerated:
-        keep_freed_memory()
     [choice] = choose_methods([selector], load_registry(), preset, source_of, Monitor())
     options = {**choice.options, "train_steps": steps}
     method = factory(load_target(choice.spec.target), options)(sb.Geometry(size, size)).to(device)

@@ -1,7 +1,7 @@
 """DynaFlowNet's network as the paper's text reads, one library call for each step.
 
 It takes the shipped network's weights. The tests hold the shipped one to its outputs and
-gradients, and benchmarks/reference.py times the two side by side.
+gradients, and benchmarks/acceleration.py times the two side by side.
 """
 
 import torch

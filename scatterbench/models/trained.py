@@ -20,8 +20,7 @@ from scatterbench.prediction.soundness import made_up_probe
 from scatterbench.protocol.result import Result
 from scatterbench.runs.job import WEIGHTS_FILE
 from scatterbench.runs.stages.snapshot import CODE_FOLDER
-from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.devices import use_device
+from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import Factory, factory, load_target, new_method
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.samples import to_tensor

@@ -47,11 +47,8 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
     """A worker's task: None once it is ready, then its fastest call each time it is asked."""
     from scatterbench.models.trained import load_trained
     from scatterbench.prediction.stopwatch import warmed_up
-    from scatterbench.training.acceleration import keep_freed_memory
 
     setup, protocol = result.environment, result.protocol
-    if setup.accelerated:
-        keep_freed_memory()
     trained = load_trained(result, setup.hardware.device, setup.accelerated)
     frames = reopen(protocol.training[-1], protocol, load_registry()).pairs().speckle
     call = warmed_up(trained.predictor(frames), frames, 1, 1.0)

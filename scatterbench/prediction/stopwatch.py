@@ -11,7 +11,6 @@ from scatterbench.data.pairs import Frames
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.protocol import timing
 from scatterbench.protocol.result import Timing
-from scatterbench.training.devices import peak_memory_mb
 from scatterbench.training.graphs import WARM_UP_CALLS
 from scatterbench.training.samples import to_tensor
 
@@ -57,7 +56,7 @@ def measure(predictor: Predictor, frames: Frames, seconds: float) -> Timing:
         throughput_fps=timing.throughput(predictor.batch_size, batches),
         throughput_batch=predictor.batch_size,
         batch_samples_ms=batches,
-        peak_memory_mb=peak_memory_mb(predictor.acceleration.device),
+        peak_memory_mb=predictor.acceleration.peak_memory_mb,
         compile_seconds=predictor.acceleration.compile_seconds,
         precision=predictor.acceleration.precision,
         **asdict(predictor.cost),

@@ -1,10 +1,10 @@
 """The acceleration that every method gets from the harness, so boards compare methods alone."""
 
-import ctypes
-import platform
+import resource
+import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,22 +13,17 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from scatterbench.errors import describe
-from scatterbench.training import convolutions
+from scatterbench.machine import Device
 
 T = TypeVar("T")
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc hands each step's tensors back, and the next step faults them in again.
-
-    This lasts as long as the process, so it is for workers and never for the user's own.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, 2**30)
+def use_device(device: Device) -> torch.device:
+    chosen = torch.device(device.name)
+    torch.set_num_threads(device.hardware.threads)
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen)
+    return chosen
 
 
 @dataclass
@@ -41,7 +36,7 @@ class Acceleration:
 
     device: torch.device
     enabled: bool = True
-    notify: Callable[[str], None] = field(default=lambda note: None)
+    notify: Callable[[str], None] = lambda note: None
     reformats: bool = True
     compile_seconds: float = 0.0
 
@@ -57,14 +52,20 @@ class Acceleration:
     def precision(self) -> str:
         return "bfloat16" if self.half else "float32"
 
+    @property
+    def peak_memory_mb(self) -> float:
+        """Allocated memory on CUDA; elsewhere the whole process's, torch itself included."""
+        if self.device.type == "cuda":
+            return torch.cuda.max_memory_allocated(self.device) / 1e6
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+
     def prepare(self, networks: Sequence[nn.Module], compiled: bool) -> None:
         """Speed the networks up in place. Their parameters and their names do not change."""
         if not self.enabled:
             return
         for network in networks:
             _lay_out(network, torch.channels_last if self.reformats else torch.contiguous_format)
-            if self.reformats and self.device.type == "cpu" and network.training:
-                convolutions.reroute(network)
             if self.half:
                 network.forward = self._in_half(network.forward)
             if compiled and self._has_compiler:
@@ -73,7 +74,6 @@ class Acceleration:
     def release(self, networks: Sequence[nn.Module]) -> None:
         """Back to eager float32, so that a copy of a network does not call the original."""
         for network in networks:
-            convolutions.restore(network)
             vars(network).pop("forward", None)
 
     def trying_formats(self, work: Callable[[], T]) -> T:

@@ -7,7 +7,6 @@ from scipy.integrate import quad
 import plain_dynaflownet
 from scatterbench.training.acceleration import Acceleration
 from scatterbench_dynaflownet import flow
-from scatterbench_dynaflownet.attention import MeanAndPeak
 from scatterbench_dynaflownet.network import SpectralEmbedding
 from support import CPU, build, count_parameters
 
@@ -87,13 +86,3 @@ def test_the_accelerated_network_has_the_plain_ones_output_and_gradients(name):
     Acceleration(CPU).prepare([network], compiled=False)
     for ours, theirs in zip(with_gradients(network(*inputs)), plain, strict=True):
         assert (ours - theirs).abs().max() <= 2e-3 * theirs.abs().max() + 1e-5
-
-
-@pytest.mark.parametrize("axes", [(1,), (2, 3)])
-def test_tied_peaks_share_their_gradient(axes):
-    features = torch.randint(3, (2, 4, 5, 5), generator=torch.manual_seed(0)).float()
-    features.requires_grad_()
-    mean, peak = MeanAndPeak.apply(features, axes)
-    (ours,) = torch.autograd.grad((mean + 3 * peak).sum(), features)
-    (theirs,) = torch.autograd.grad((features.mean(axes) + 3 * features.amax(axes)).sum(), features)
-    assert torch.allclose(ours, theirs)

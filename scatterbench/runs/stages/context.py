@@ -13,8 +13,7 @@ from scatterbench.plugin.source import source_of
 from scatterbench.progress import Monitor
 from scatterbench.runs.job import WEIGHTS_FILE, Job
 from scatterbench.runs.stages.keys import CacheSlot
-from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.devices import use_device
+from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import factory, load_target, new_method
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.tensor_files import load_tensors

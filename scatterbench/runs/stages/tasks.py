@@ -7,7 +7,6 @@ from scatterbench.progress import Monitor
 from scatterbench.runs.job import Job
 from scatterbench.runs.stages import check, predict, score, train
 from scatterbench.runs.stages.context import StageContext
-from scatterbench.training.acceleration import keep_freed_memory
 from scatterbench.training.loading import load_target
 
 STAGES: dict[str, Callable[..., Any]] = {
@@ -21,9 +20,6 @@ STAGES: dict[str, Callable[..., Any]] = {
 def run_stage(monitor: Monitor, name: str, job: Job, *arguments: Any) -> Any:
     if name == "report":
         return score.report(job, monitor, *arguments)
-    # A given method runs in its owner's process.
-    if job.settings.accelerate and job.method.given is None:
-        keep_freed_memory()
     return STAGES[name](StageContext(job, monitor), *arguments)
 
 

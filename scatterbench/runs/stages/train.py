@@ -15,7 +15,6 @@ from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
-from scatterbench.training.devices import peak_memory_mb
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.checkpoints import Checkpoints
@@ -98,7 +97,7 @@ def _record(context: StageContext, method: BaseMethod, training: Training) -> Tr
     return TrainingRecord(
         **asdict(training.history()),
         parameters=sum(parameter.numel() for parameter in method.parameters()),
-        peak_memory_mb=peak_memory_mb(context.device),
+        peak_memory_mb=context.acceleration.peak_memory_mb,
         precision=context.acceleration.precision,
         hardware=context.job.device.hardware,
     )
