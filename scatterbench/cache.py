@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,7 +131,8 @@ def locked(path: Path, while_waiting: Callable[[], None]) -> Any:
 def _seal(folder: Path, label: str, metadata: Metadata) -> dict[str, object]:
     files = {
         file.relative_to(folder).as_posix(): {"stamp": _stamp(file), "sha256": file_digest(file)}
-        for file in _kept_files(folder)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not file.name.startswith(".") and file != folder / MANIFEST
     }
     manifest = {
         "format": FORMAT,
@@ -142,12 +143,6 @@ def _seal(folder: Path, label: str, metadata: Metadata) -> dict[str, object]:
     }
     write_text(folder / MANIFEST, json.dumps(manifest))
     return {name: file["sha256"] for name, file in files.items()}
-
-
-def _kept_files(folder: Path) -> Iterator[Path]:
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and not file.name.startswith(".") and file != folder / MANIFEST:
-            yield file
 
 
 def _stamp(file: Path) -> list[int]:

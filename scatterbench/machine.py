@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -72,6 +73,7 @@ def accelerators() -> Metadata:
     return obtain(cache_root() / "devices" / key, "GPUs", probe).metadata
 
 
+@cache
 def environment(device: Device, accelerated: bool) -> Environment:
     versions = {"scatterbench": __version__, "python": platform.python_version()}
     for library in LIBRARIES:

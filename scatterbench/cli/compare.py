@@ -1,11 +1,13 @@
 """`scatterbench compare`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from scatterbench.cli.output import print_rich, replace_option
+from scatterbench.cli import flags
+from scatterbench.cli.output import print_rich
 
 
 def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
@@ -16,50 +18,32 @@ def _thresholds(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
 
 
 @click.command("compare")
-@click.argument("baseline", type=click.Path(path_type=Path))
-@click.argument("candidate", type=click.Path(path_type=Path))
+@click.argument("baseline", type=flags.PATH)
+@click.argument("candidate", type=flags.PATH)
 @click.option(
     "--max-drop",
     multiple=True,
     metavar="METRIC=X",
     callback=_thresholds,
-    help="The fall allowed in a metric's mean. Repeatable.  [default: 0.1 in dB, else 0.01]",
+    help="Fall allowed in a metric's mean. Repeatable.  [default: 0.1 in dB, else 0.01]",
 )
-@click.option(
-    "--max-slowdown",
-    default=10.0,
-    show_default=True,
-    metavar="PERCENT",
-    help="The rise allowed in latency.",
-)
+@click.option("--max-slowdown", default=10.0, metavar="PERCENT", help="Rise allowed in latency.")
 @click.option(
     "--max-instability",
     default=20.0,
-    show_default=True,
     metavar="PERCENT",
-    help="The rise allowed in flicker and in each CV, relative to the baseline's.",
+    help="Rise allowed in flicker and in each CV, relative to the baseline's.",
 )
-@click.option("--alpha", default=0.05, show_default=True, help="The chance of any false alarm.")
+@click.option("--alpha", default=0.05, help="The chance of any false alarm.")
 @click.option("--in-turns", is_flag=True, help="Gate speed by timing both sides now, in turns.")
-@click.option("--rounds", default=12, show_default=True, help="Turns for each side.")
+@click.option("--rounds", default=12, help="Turns for each side.")
 @click.option(
     "--trust-timings", is_flag=True, help="Gate speed on stored timings (dedicated machines only)."
 )
-@click.option(
-    "--summary",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write a Markdown summary to this file.",
-)
-@replace_option
+@click.option("--summary", type=flags.PATH, metavar="FILE", help="Also write a Markdown summary.")
+@flags.replace
 @click.option("--json", "as_json", is_flag=True, help="Print every check as JSON.")
-def command(
-    baseline: Path,
-    candidate: Path,
-    summary: Path | None,
-    replace: bool,
-    as_json: bool,
-    **rules: Any,
-) -> None:
+def command(summary: Path | None, replace: bool, as_json: bool, **options: Any) -> None:
     """Fail if CANDIDATE is worse than BASELINE; each is a result file or a folder.
 
     Exits with 1 on a regression, and with 3 if the results cannot be compared.
@@ -70,7 +54,7 @@ def command(
 
     if summary:
         check_summary(summary, replace)
-    comparison = compare(baseline, candidate, **rules)
+    comparison = compare(**options)
     if summary:
         comparison.save_summary(summary, replace=replace)
     if as_json:
@@ -78,4 +62,4 @@ def command(
     else:
         print_rich(map(TerminalTable, comparison.tables(passes=False)))
         click.echo(comparison.headline)
-    click.get_current_context().exit(comparison.exit_code)
+    sys.exit(comparison.exit_code)

@@ -1,12 +1,15 @@
 """`scatterbench data`: import, look at, export and remove datasets."""
 
 import shlex
+import sys
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import click
 
-from scatterbench.cli.flags import reading_options, size_option
-from scatterbench.cli.output import progress_bar, replace_option, say
+from scatterbench.cli import flags
+from scatterbench.cli.output import say
 from scatterbench.plugin.options import PRESETS
 
 data_seed_option = click.option(
@@ -31,7 +34,6 @@ def command() -> None:
     "--speckle-half",
     type=click.Choice(["left", "right"]),
     default="left",
-    show_default=True,
     help="Where the speckle is in a side-by-side image.",
 )
 @click.option("--manifest", metavar="CSV", help="A table with the columns speckle and target.")
@@ -45,16 +47,16 @@ def command() -> None:
     help="Take a {split} as train, val, test or unseen, or skip it. Repeatable.",
 )
 @click.option("--seed", type=int, default=0, help="For the splits that have to be made.")
-@size_option("--speckle-crop", help="Keep the centre. This keeps the grain.")
-@size_option("--speckle-size", help="Resize, after any crop. This blurs the grain.")
-@size_option("--target-size", help="Resize the targets.")
+@flags.size_option("--speckle-crop", help="Keep the centre. This keeps the grain.")
+@flags.size_option("--speckle-size", help="Resize, after any crop. This blurs the grain.")
+@flags.size_option("--target-size", help="Resize the targets.")
 @click.option("--invert-target", is_flag=True, help="For dark targets on white.")
-@reading_options("speckle")
-@reading_options("target")
+@flags.reading_options("speckle")
+@flags.reading_options("target")
 @click.option("--skip-unpaired", is_flag=True, help="Leave out files that have no partner.")
 @click.option("--keep-seen-objects", is_flag=True, help="Train on objects that are also tested.")
 @click.option("--simulated", is_flag=True, help="The data were not measured.")
-@click.option("--rank-by", metavar="METRIC", default="psnr", show_default=True, help="For boards.")
+@click.option("--rank-by", metavar="METRIC", default="psnr", help="For boards.")
 @click.option("--replace", is_flag=True, help="Replace an earlier import of this name.")
 def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     """Make a dataset and a suite called NAME from your files.
@@ -70,9 +72,11 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     from scatterbench.data.importing.importer import import_dataset
     from scatterbench.data.pairs import read_pairs
     from scatterbench.data.viewing import describe_split
+    from scatterbench.runs.executors.display import make_display
 
     names = {old: new for old, _, new in (text.rpartition("=") for text in renamed)}
-    with progress_bar("Importing") as progress:
+    with closing(make_display(sys.stderr.isatty())) as display:
+        progress = partial(display.progress, "", "Importing")
         imported = import_dataset(name, split_names=names, progress=progress, **options)
     folder = imported_folder(name)
     for note in imported.notes:
@@ -89,7 +93,7 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
 @click.option("--out", metavar="FILE.png", help="[default: NAME-sheet.png]")
 @data_seed_option
 @preset_option
-@replace_option
+@flags.replace
 def show(name: str, **options: Any) -> None:
     """Describe a dataset, and draw pairs from each of its splits."""
     from scatterbench.data.viewing import show_dataset
@@ -102,7 +106,7 @@ def show(name: str, **options: Any) -> None:
 @click.option("--out", metavar="FILE.npz", required=True)
 @data_seed_option
 @preset_option
-@replace_option
+@flags.replace
 def export(name: str, **options: Any) -> None:
     """Write each split's <split>_speckle and <split>_target, as N×H×W float32."""
     from scatterbench.data.viewing import export_dataset

@@ -23,12 +23,9 @@ def command(context: click.Context, as_json: bool) -> None:
         print_columns("Versions", list(found.versions.items()))
         print_columns("Devices", list(found.devices.items()))
         print_columns("Cache", [("folder", str(found.cache))])
-        states = [
-            (
-                f"{p.name} {p.version}",
-                f"BROKEN: {p.error}" if p.error else f"ok: {', '.join(p.provides)}",
-            )
-            for p in found.plugins
-        ]
+        states = []
+        for one in found.plugins:
+            state = f"BROKEN: {one.error}" if one.error else f"ok: {', '.join(one.provides)}"
+            states.append((f"{one.name} {one.version}", state))
         print_columns("Plugins", states + [("CONFLICT", text) for text in found.conflicts])
     context.exit(0 if found.healthy else 1)

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 
+from scatterbench.cli import flags
 from scatterbench.cli.output import say
 
 
 @click.command("export")
-@click.argument("result", type=click.Path(path_type=Path))
-@click.option(
-    "--out", required=True, type=click.Path(path_type=Path), help="FILE.onnx or FILE.safetensors."
-)
+@click.argument("result", type=flags.PATH)
+@click.option("--out", required=True, type=flags.PATH, help="FILE.onnx or FILE.safetensors.")
 @click.option("--replace", is_flag=True, help="Write over an existing file.")
 def command(result: Path, out: Path, replace: bool) -> None:
     """Write a trained method as ONNX, or its weights."""

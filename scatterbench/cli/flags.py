@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
-device = click.option(
-    "--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps."
-)
+PATH = click.Path(path_type=Path)
+
+device = click.option("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps.")
 accelerate = click.option(
     "--accelerate/--no-accelerate", default=True, help="Without, plain eager float32."
+)
+replace = click.option(
+    "--replace", is_flag=True, help="Write over a file that this command did not write."
 )
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print only JSON on standard output."

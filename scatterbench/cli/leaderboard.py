@@ -4,19 +4,15 @@ from pathlib import Path
 
 import click
 
-from scatterbench.cli.output import print_rich, replace_option, say
+from scatterbench.cli import flags
+from scatterbench.cli.output import print_rich, say
 
 FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
 
 
 @click.command("leaderboard")
-@click.argument("results", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--results",
-    "folder",
-    type=click.Path(path_type=Path),
-    help="A folder of results, as in `run`.  [default: results]",
-)
+@click.argument("results", nargs=-1, type=flags.PATH)
+@click.option("--results", "folder", type=flags.PATH, help="As in `run`.  [default: results]")
 @click.option(
     "--format",
     "format_",
@@ -25,10 +21,10 @@ FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
 )
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=flags.PATH,
     help="The file to write, or for html the folder.  [default: standard output, or site]",
 )
-@replace_option
+@flags.replace
 @click.option("--suite", "suites", multiple=True, help="Only this suite. Repeatable.")
 @click.option(
     "--table",

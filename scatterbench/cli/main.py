@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from traceback import extract_tb
 from typing import Any
 
 import click
@@ -32,15 +33,11 @@ COMMANDS = (
 # Their exit code 1 is a verdict on the results, so no failure of their own may have it.
 JUDGES = ("compare", "verify")
 UNEXPECTED, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
+SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
 class Commands(click.Group):
     """Each command is the `command` of the module with its name."""
-
-    def main(self, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")
-        return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -79,20 +76,14 @@ def _errors_in_one_line(ctx: click.Context) -> Iterator[None]:
     except KeyboardInterrupt:
         message, code = "Interrupted.", INTERRUPTED
     except Exception as error:
-        message, code = _unexpected(error), UNEXPECTED
+        place, code = extract_tb(error.__traceback__)[-1], UNEXPECTED
+        message = f"Unexpected failure at {place.filename}:{place.lineno}. {describe(error)}"
     if message:
         with suppress(OSError):
             click.echo(f"Error: {printable(message)}", err=True)
     _drop_unwritable_output()
     is_verdict = code == 1 and ctx.invoked_subcommand in JUDGES
     raise click.exceptions.Exit(UNEXPECTED if is_verdict else code)
-
-
-def _unexpected(error: Exception) -> str:
-    from traceback import extract_tb
-
-    place = extract_tb(error.__traceback__)[-1]
-    return f"Unexpected failure at {place.filename}:{place.lineno}. {describe(error)}"
 
 
 def _drop_unwritable_output() -> None:
@@ -104,7 +95,9 @@ def _drop_unwritable_output() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings=SETTINGS)
 @click.version_option(__version__, prog_name="scatterbench")
 def main() -> None:
     """Train, time and rank methods for imaging through scattering media."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")

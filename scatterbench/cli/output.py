@@ -1,16 +1,10 @@
 """What commands print, apart from tables of results."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 import click
 
 from scatterbench.text import printable
-
-replace_option = click.option(
-    "--replace", is_flag=True, help="Write over a file that this command did not write."
-)
 
 
 def print_columns(heading: str, rows: Sequence[tuple[str, str]]) -> None:
@@ -33,17 +27,3 @@ def print_rich(renderables: Iterable[object]) -> None:
         for renderable in renderables:
             console.print(renderable)
     click.echo(captured.get(), nl=False, color=console.is_terminal)
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,16 +1,14 @@
 """scatterbench run"""
 
 import json
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
 import click
 
 from scatterbench.cli import flags
-from scatterbench.cli.output import say
+from scatterbench.cli.output import print_rich, say
 from scatterbench.files import nearby
-
-if TYPE_CHECKING:
-    from scatterbench.runs.benchmark import Runs
 
 
 @click.command("run")
@@ -20,15 +18,9 @@ if TYPE_CHECKING:
     required=True,
     help="NAME, 'NAME[steps=1|2]', file.py:Class or all. Repeatable.",
 )
-@click.option(
-    "--suite",
-    multiple=True,
-    default=["generalization"],
-    show_default=True,
-    help="NAME or all. Repeatable.",
-)
-@click.option("--seed", multiple=True, type=int, default=[0], help="Training seed (0). Repeatable.")
-@click.option("--data-seed", type=int, default=0, help="Seed of the simulated data (0).")
+@click.option("--suite", multiple=True, default=["generalization"], help="NAME or all. Repeatable.")
+@click.option("--seed", multiple=True, type=int, default=[0], help="Training seed. Repeatable.")
+@click.option("--data-seed", type=int, default=0, help="Seed of the simulated data.")
 @click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")
 @flags.device
 @flags.accelerate
@@ -38,42 +30,29 @@ if TYPE_CHECKING:
     "--reuse", is_flag=True, help="Trust cached work without checking the code's behaviour."
 )
 @click.option("--retime", is_flag=True, help="Time again, even if cached.")
-@click.option("--executor", default="local", show_default=True, help="local or slurm.")
+@click.option("--executor", default="local", help="local or slurm.")
 @click.option("--slurm", multiple=True, metavar="NAME=VALUE", help="An sbatch option. Repeatable.")
-@click.option(
-    "--results", default="results", show_default=True, metavar="DIR", help="Where results go."
-)
+@click.option("--results", default="results", metavar="DIR", help="Where results go.")
 @flags.as_json
-@click.pass_context
-def command(
-    context: click.Context, /, as_json: bool, slurm: tuple[str, ...], **options: Any
-) -> None:
+def command(as_json: bool, slurm: tuple[str, ...], **options: Any) -> None:
     """Train, score and time methods."""
+    from scatterbench.report.tables.run import run_tables
     from scatterbench.runs.benchmark import how_to_continue, run
 
     settings = {name: value for name, _, value in (item.partition("=") for item in slurm)}
     runs = run(**options, slurm=settings, announce=lambda line: click.echo(line, err=as_json))
+    everything = [*runs, *runs.controls]
     if as_json:
         click.echo(json.dumps([one.brief() for one in runs], indent=2))
     else:
-        _print(runs)
-    for one in (*runs, *runs.controls):
+        print_rich(run_tables([one.result for one in everything if one.result]))
+        for one in runs:
+            for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
+                if path:
+                    say(f"{kind} {nearby(path)}")
+    for one in everything:
         if one.result and one.result.error:
             say(f"{one.method} failed on {one.suite}: {one.result.error}", err=True)
-    if any(one.status == "stopped" for one in (*runs, *runs.controls)):
+    if any(one.status == "stopped" for one in everything):
         say(how_to_continue(options["force"]), err=True)
-    context.exit(runs.exit_code)
-
-
-def _print(runs: "Runs") -> None:
-    from rich.console import Console
-
-    from scatterbench.report.tables.run import run_tables
-
-    console = Console()
-    for table in run_tables([one.result for one in (*runs, *runs.controls) if one.result]):
-        console.print(table)
-    for one in runs:
-        for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
-            if path:
-                say(f"{kind} {nearby(path)}")
+    sys.exit(runs.exit_code)

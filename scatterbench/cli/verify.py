@@ -7,6 +7,7 @@ import click
 
 from scatterbench.cli import flags
 from scatterbench.cli.output import say
+from scatterbench.errors import IncomparableError
 
 REACHED = {
     "summaries": "it records a failed run, which has no scores to check",
@@ -38,7 +39,6 @@ def command(context: click.Context, /, results: tuple[Path, ...], **options: Any
 
     Exits with 1 if a result is rejected, and with 3 if its protocol could not be checked.
     """
-    from scatterbench.errors import IncomparableError
     from scatterbench.models.verification import verify
     from scatterbench.ranking.collect import read_runs
 
@@ -53,9 +53,9 @@ def command(context: click.Context, /, results: tuple[Path, ...], **options: Any
         outcome = f"ok, {REACHED[verdict.level]}"
         if not verdict.passed:
             outcome = "REJECTED" if verdict.problems else f"NOT CHECKED, {verdict.obstacle}"
-        lines = [f"{file}: {outcome}"]
-        lines += [f"  {problem}" for problem in verdict.problems[:MOST_PROBLEMS]]
-        lines += [f"  {name} moved by {shift:+.6f}" for name, shift in verdict.shifts.items()]
-        for line in lines:
-            say(line)
+        say(f"{file}: {outcome}")
+        for problem in verdict.problems[:MOST_PROBLEMS]:
+            say(f"  {problem}")
+        for name, shift in verdict.shifts.items():
+            say(f"  {name} moved by {shift:+.6f}")
     context.exit(1 if rejected else IncomparableError.exit_code if unchecked else 0)

@@ -208,15 +208,7 @@ def _line(check: GateCheck, footnotes: Footnotes) -> Line:
     p = Cell("<0.001", check.p) if check.p is not None and check.p < 0.001 else number(check.p, 3)
     failed = check.verdict == "regression"
     verdict = Cell(check.verdict, best=failed, mark=footnotes.mark(check.reason))
-    cells = [
-        Cell(check.method),
-        Cell(check.name),
-        verdict,
-        change,
-        *means,
-        allowed,
-        p,
-    ]
+    cells = [Cell(check.method), Cell(check.name), verdict, change, *means, allowed, p]
     return Line(check.method, "failed" if failed else "method", cells)
 
 

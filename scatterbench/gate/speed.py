@@ -40,10 +40,13 @@ class SpeedGate:
 
     def _in_turns(self, check: GateCheck, before: Result, after: Result) -> PendingCheck:
         """A suspect is timed again for longer. Only that counts, so the second look is fair."""
-        first = self._trial(check, _time_in_turns(before, after, self.rounds))
+        # This loads the runner, which a comparison of stored results has no use for.
+        from scatterbench.models.turns import time_in_turns
+
+        first = self._trial(check, time_in_turns(before, after, self.rounds))
         if first.loss <= self.threshold / 2:
             return first
-        return self._trial(check, _time_in_turns(before, after, SECOND_LOOK * self.rounds))
+        return self._trial(check, time_in_turns(before, after, SECOND_LOOK * self.rounds))
 
     def _stored(self, check: GateCheck, old: Row, new: Row) -> GateCheck | PendingCheck:
         unusable: Verdict = "inconclusive" if self.trusts else "skipped"
@@ -82,10 +85,3 @@ class SpeedGate:
 def _timed_path(result: Result) -> str:
     training = [data.digest for data in result.protocol.training]
     return repr((result.method, result.weights, result.environment.accelerated, training))
-
-
-def _time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tuple[float, float]]:
-    # This loads the runner, which a comparison of stored results has no use for.
-    from scatterbench.models.turns import time_in_turns
-
-    return time_in_turns(baseline, candidate, rounds)

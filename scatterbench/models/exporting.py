@@ -9,15 +9,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from scatterbench.data.catalog import load_registry
 from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import replacing
 from scatterbench.models.trained import cached_weights, load_trained
-from scatterbench.prediction.onnx_runtime import open_session
+from scatterbench.prediction.onnx_runtime import open_model
 from scatterbench.protocol.result import Result, load_result
 from scatterbench.runs.job import WEIGHTS_FILE
-from scatterbench.runs.plan.suites import reopen
+from scatterbench.runs.plan.suites import validation_speckle
 from scatterbench.training.method import StreamMethod
 from scatterbench.training.samples import to_tensor
 
@@ -53,7 +52,7 @@ def _write_onnx(result: Result, path: Path) -> float:
     if find_spec("onnxscript") is None:
         raise InputError('ONNX export needs an extra: pip install ".[onnx]" in the project folder.')
     trained, label = load_trained(result, "cpu", accelerate=False), result.method.label
-    frames = reopen(result.protocol.training[-1], result.protocol, load_registry()).pairs().speckle
+    frames = validation_speckle(result.protocol)
     predictor = trained.predictor(frames, brief=True)
 
     def inputs(start: int, count: int) -> tuple[Tensor, ...]:
@@ -78,22 +77,17 @@ def _write_onnx(result: Result, path: Path) -> float:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
         program.save(path, external_data=False)
-        session = open_session(str(path))
+        run = open_model(str(path), names)
     except Exception as error:
         # The exporter wraps the cause in a page of advice.
         cause = describe(error.__cause__ or error)[:300]
         raise ScatterbenchError(f"{label} cannot be exported: {cause}") from error
     worst = 0.0
     for batch in (inputs(2, count) for count in CHECKED_BATCHES):
-        feed = {
-            given.name: batch[names.index(given.name)].numpy() for given in session.get_inputs()
-        }
         with torch.no_grad():
             expected = trained.method(*(tensor.clone() for tensor in batch))
-        for ours, theirs in zip(
-            session.run(None, feed), expected if streams else [expected], strict=True
-        ):
-            difference = float((torch.from_numpy(ours) - theirs).abs().max())
+        for ours, theirs in zip(run(*batch), expected if streams else [expected], strict=True):
+            difference = float((ours - theirs).abs().max())
             if not difference <= TOLERANCE:
                 raise ScatterbenchError(
                     f"The ONNX model of {label} differs from PyTorch by {difference:.2g}, "

@@ -24,6 +24,7 @@ from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
+from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.files import replacing
@@ -105,7 +106,7 @@ def reconstruct(
             for chunk in trained.reconstruct(frames[run[0] : run[-1] + 1], sequence=in_time)
             for image in chunk
         )
-        _write(path, images, spool.entries, trained.geometry.target)
+        _write(path, images, spool.entries, trained.method.geometry.target)
         say(f"Reconstructed {counted(len(spool), 'frame')} with {result.method.label}.")
     return path
 
@@ -172,16 +173,14 @@ def _recipe(spool: Spool, trained_on: Recipe, given: Range | None) -> Recipe:
 
 
 def _check_out(path: Path, sources: Sequence[FileEntry], replace: bool) -> None:
-    if path.suffix.lower() not in FILE_SUFFIXES:
-        if path.suffix[1:].isalpha() or path.suffix.lower() == ".h5":
-            raise InputError(f"{path} must be a folder, or end in {', '.join(FILE_SUFFIXES)}.")
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"{path} already exists. Choose a new or empty folder.")
-    elif path.exists():
-        if any(path.samefile(entry.path) for entry in sources):
+    if path.suffix.lower() in FILE_SUFFIXES:
+        if path.exists() and any(path.samefile(entry.path) for entry in sources):
             raise InputError(f"{path} is a source file, which is never written over.")
-        if not replace:
-            raise InputError(f"{path} already exists. Choose another name, or add --replace.")
+        check_output(path, FILE_SUFFIXES, lambda _: False, replace)
+    elif path.suffix[1:].isalpha() or path.suffix.lower() == ".h5":
+        raise InputError(f"{path} must be a folder, or end in {', '.join(FILE_SUFFIXES)}.")
+    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists. Choose a new or empty folder.")
 
 
 def _write(

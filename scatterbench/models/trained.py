@@ -53,10 +53,6 @@ class TrainedMethod:
     preset: Preset
     _predictor: Predictor | None = None
 
-    @property
-    def geometry(self) -> Geometry:
-        return self.method.geometry
-
     def predictor(self, frames: Frames, brief: bool = False) -> Predictor:
         """As in the run itself, unless the work is too `brief` to compile for.
 

@@ -6,20 +6,17 @@ Each has a process of its own, with its own code.
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from scatterbench.data.catalog import load_registry
 from scatterbench.errors import IncomparableError, InputError
 from scatterbench.progress import Monitor
 from scatterbench.protocol.result import Result
 from scatterbench.protocol.timing import sample_calls
-from scatterbench.runs.plan.suites import reopen
+from scatterbench.runs.plan.suites import validation_speckle
 from scatterbench.workers.processes import Worker
 
 TURN_SECONDS = 0.15
 
 
-def time_in_turns(
-    baseline: Result, candidate: Result, rounds: int = 12
-) -> list[tuple[float, float]]:
+def time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tuple[float, float]]:
     """For each round, the fastest call of each in milliseconds: the one least disturbed."""
     task = f"{__name__}:bursts"
     with ExitStack() as stack:
@@ -48,9 +45,9 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
     from scatterbench.models.trained import load_trained
     from scatterbench.prediction.stopwatch import warmed_up
 
-    setup, protocol = result.environment, result.protocol
+    setup = result.environment
     trained = load_trained(result, setup.hardware.device, setup.accelerated)
-    frames = reopen(protocol.training[-1], protocol, load_registry()).pairs().speckle
+    frames = validation_speckle(result.protocol)
     call = warmed_up(trained.predictor(frames), frames, 1, 1.0)
     yield None
     while True:

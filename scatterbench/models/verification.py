@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
-from zipfile import ZipFile
+from typing import Literal
 
 import numpy as np
 from numpy.lib import format as npy
 
 from scatterbench.data.catalog import load_registry
+from scatterbench.data.importing.formats.arrays import npy_header
 from scatterbench.data.pairs import STORED_TYPES, Frames
 from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
@@ -119,9 +119,8 @@ def verify(
         "reconstructions" if reconstructions else "weights"
     )
     if weights and (not stored.weights or file_digest(Path(weights)) != stored.weights.sha256):
-        return VerificationReport(
-            path, level, [f"{weights} is not the weights file of this result"], {}
-        )
+        problems.append(f"{weights} is not the weights file of this result")
+        return VerificationReport(path, level, problems, {})
     if reconstructions:
         frames = _read_reconstructions(Path(reconstructions), suite)
     else:
@@ -153,26 +152,19 @@ def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
     """Only the sets' arrays are unpacked, once their headers show them to be of the right size."""
     with open_npz(path) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
-        headers = {member.removesuffix(".npy"): _header(archive, member) for member in members}
+        headers = {m.removesuffix(".npy"): npy_header(archive.open(m)) for m in members}
         for name, split in suite.sets.items():
             shape = split.pairs().target.shape
             if name not in headers or headers[name][0] != shape:
                 held = ", ".join(f"{key} {header[0]}" for key, header in headers.items())
                 raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
-            if headers[name][1].kind != "f" and headers[name][1] not in STORED_TYPES:
+            if headers[name][2].kind != "f" and headers[name][2] not in STORED_TYPES:
                 raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
         frames = {name: npy.read_array(archive.open(f"{name}.npy")) for name in suite.sets}
     for name, array in frames.items():
         if not np.isfinite(array).all():
             raise InputError(f"{path}: {name} holds values that are NaN or infinite.")
     return frames
-
-
-def _header(archive: ZipFile, member: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    with archive.open(member) as file:
-        first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-    return shape, dtype
 
 
 def _reconstruct(
@@ -190,10 +182,8 @@ def _reconstruct(
     if weights:
         # Only the user may name a file to run: the result may be a stranger's.
         selector = method or registry.methods[result.method.name].name
-        choice = choose_methods([selector], registry, result.protocol.preset, source_of, Monitor())[
-            0
-        ]
-        build = factory(load_target(choice.spec.target), result.method.options)
+        choices = choose_methods([selector], registry, result.protocol.preset, source_of, Monitor())
+        build = factory(load_target(choices[0].spec.target), result.method.options)
         try:
             trained = restore(result, build, Path(weights), device, accelerate)
         except (RuntimeError, TypeError) as error:

@@ -5,7 +5,6 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -19,23 +18,26 @@ OPSET = 18
 TOLERANCE = 1e-3
 
 
-def onnxruntime() -> ModuleType:
-    """The library, with its telemetry off."""
+def open_model(model: bytes | str, names: Sequence[str]) -> Callable[..., tuple[Tensor, ...]]:
+    """An ONNX model as a function of the tensors with these names. Telemetry is off."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    return onnxruntime
-
-
-def open_session(model: bytes | str) -> Any:
-    runtime = onnxruntime()
-    options = runtime.SessionOptions()
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 4
     # Idle threads would otherwise keep spinning while torch's own need the cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return runtime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    # The exporter drops the inputs that nothing reads.
+    needed = {given.name: names.index(given.name) for given in session.get_inputs()}
+
+    def run(*values: Tensor) -> tuple[Tensor, ...]:
+        feed = {name: values[index].contiguous().numpy() for name, index in needed.items()}
+        return tuple(map(torch.from_numpy, session.run(None, feed)))
+
+    return run
 
 
 class _Call(nn.Module):
@@ -76,25 +78,16 @@ class RuntimeForward:
             return tuple(value.clone() for value in inputs)
 
         expected = self._eager(*copies())
-        single = isinstance(expected, Tensor)
         names, model = [f"input{i}" for i in range(len(inputs))], io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
-            # The tracing exporter takes a second, where the one built on torch.export takes twenty.
+            # The deprecated tracing exporter: the current one is far slower (docs/performance.md).
             export: Callable[..., object] = torch.onnx.export
             export(
                 self._eager, copies(), model, input_names=names, opset_version=OPSET, dynamo=False
             )
-        session = open_session(model.getvalue())
-        needed = {given.name: names.index(given.name) for given in session.get_inputs()}
-
-        def run(*values: Tensor) -> Any:
-            arrays = session.run(
-                None, {n: values[i].contiguous().numpy() for n, i in needed.items()}
-            )
-            return torch.from_numpy(arrays[0]) if single else tuple(map(torch.from_numpy, arrays))
-
-        check_agreement(tree_leaves(run(*inputs)), tree_leaves(expected))
-        return run
+        run = open_model(model.getvalue(), names)
+        check_agreement(run(*inputs), tree_leaves(expected))
+        return (lambda *values: run(*values)[0]) if isinstance(expected, Tensor) else run
 
 
 def check_agreement(traced: Sequence[Tensor], eager: Sequence[Tensor]) -> None:

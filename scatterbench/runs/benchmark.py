@@ -19,7 +19,6 @@ from scatterbench.runs.executors.stopping import Stop, deferring_signals
 from scatterbench.runs.job import Request, RunSettings
 from scatterbench.runs.plan.planning import make_plan, settle_preset
 from scatterbench.runs.publishing import Run
-from scatterbench.workers.processes import warm_up
 
 EXECUTORS = ("local", "slurm")
 
@@ -117,10 +116,6 @@ def run(
     def monitor_for(request: Request) -> Monitor:
         return monitor(request.method.label + (f", seed {request.seed}" if len(seeds) > 1 else ""))
 
-    def preparing(stage: str, done: int, total: int) -> None:
-        warm_up()  # New data mean that there will be work to do.
-        display.progress("", stage, done, total)
-
     plan = make_plan(
         methods,
         _several(suite),
@@ -139,7 +134,7 @@ def run(
         )
         (announce or monitor("").note)(f"Preset {chosen_preset}{reason}, on {place}")
     with closing(display):
-        requests = plan.requests(seeds, settings, Monitor(preparing))
+        requests = plan.requests(seeds, settings, display.monitor(""))
         display.progress("", "", 0, 0)
         with (
             deferring_signals(stop, partial(display.note, "", how_to_continue(force))),

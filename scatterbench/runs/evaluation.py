@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from scatterbench.errors import ScatterbenchError
 from scatterbench.files import digest
-from scatterbench.machine import environment, find_devices
+from scatterbench.machine import find_devices
 from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.progress import Monitor
@@ -25,7 +25,7 @@ from scatterbench.runs import publishing
 from scatterbench.runs.benchmark import run
 from scatterbench.runs.borrowing import borrowing
 from scatterbench.runs.executors.display import make_display
-from scatterbench.runs.job import ChosenMethod, Job, RunSettings
+from scatterbench.runs.job import ChosenMethod, Request, RunSettings
 from scatterbench.runs.plan.planning import make_plan, settle_preset
 from scatterbench.runs.publishing import Run
 from scatterbench.runs.stages import tasks
@@ -102,7 +102,7 @@ def evaluate(
         prepared, *others = plan.prepare(monitor)
         if others or prepared.error:
             raise ScatterbenchError(prepared.error or "evaluate takes one suite at a time.")
-        job = Job(choice, prepared, 0, settings, place, environment(place, accelerate))
+        job = Request(choice, prepared, 0, settings).on(place)
         try:
             with borrowing() as borrowed:
 

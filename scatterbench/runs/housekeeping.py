@@ -1,6 +1,6 @@
 """`cache list` and `cache clear`. Imported datasets are the user's, and are never cleared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +41,15 @@ def list_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
     Returns:
         An item for each entry, with its `kind`, `label`, size in `bytes`, and `path`.
     """
-    return [_item(kind, folder) for kind, folder in _folders(kinds)]
+    for kind in set(kinds) - set(KINDS):
+        raise unknown("kind of cache entry", kind, KINDS)
+    # Only folders named by a key are ours: $SCATTERBENCH_CACHE may hold other things too.
+    return [
+        _item(kind, folder)
+        for kind in dict.fromkeys(kinds or KINDS)
+        for folder in sorted((cache_root() / kind).glob("[0-9a-f]" * 24 + "*"))
+        if folder.is_dir() and folder.name[24:] in ("", UNFINISHED)
+    ]
 
 
 def clear_cache(kinds: Sequence[str] = ()) -> list[CacheItem]:
@@ -64,16 +72,6 @@ def last_cleared() -> float:
     """When the cache was last cleared, so that a run that lost its files can say why."""
     mark = cache_root() / CLEARED_MARK
     return mark.stat().st_mtime if mark.exists() else 0.0
-
-
-def _folders(kinds: Sequence[str]) -> Iterator[tuple[str, Path]]:
-    for kind in set(kinds) - set(KINDS):
-        raise unknown("kind of cache entry", kind, KINDS)
-    for kind in dict.fromkeys(kinds or KINDS):
-        # Only folders named by a key are ours: $SCATTERBENCH_CACHE may hold other things too.
-        for folder in sorted((cache_root() / kind).glob("[0-9a-f]" * 24 + "*")):
-            if folder.is_dir() and folder.name[24:] in ("", UNFINISHED):
-                yield kind, folder
 
 
 def _item(kind: str, folder: Path) -> CacheItem:

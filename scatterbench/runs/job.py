@@ -10,7 +10,7 @@ from typing import Any
 from scatterbench.cache import CacheEntry
 from scatterbench.data.library import StoredSplit
 from scatterbench.files import disguised
-from scatterbench.machine import Device
+from scatterbench.machine import Device, environment
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec, MetricSpec, SuiteSpec
@@ -107,6 +107,10 @@ class Request:
     def trusts_cache(self) -> bool:
         """Whether cached weights are used without running `fit` again."""
         return self.method.spec.self_contained or self.settings.reuse
+
+    def on(self, device: Device) -> "Job":
+        surroundings = environment(device, self.settings.accelerate)
+        return Job(self.method, self.suite, self.seed, self.settings, device, surroundings)
 
 
 @dataclass(frozen=True)

@@ -34,28 +34,23 @@ def _context(device: str) -> Any:
     return context
 
 
-def warm_up() -> None:
-    """Start loading torch for the workers now, while the caller does something else."""
-    if _context("cpu").get_start_method() == "forkserver":
-        from multiprocessing import forkserver
-
-        with _starting, _children_deaf_to_ctrl_c():
-            forkserver.ensure_running()
-
-
 @contextmanager
-def _children_deaf_to_ctrl_c() -> Iterator[None]:
-    """Ctrl-C reaches every process, and one that is still importing would print a traceback.
+def _starting_a_child() -> Iterator[None]:
+    """In the block, a new process inherits neither Ctrl-C nor the caller's script.
 
-    A child inherits the blocked signal, and hears from its parent when to stop.
+    Ctrl-C reaches every process, and one that is still importing would print a traceback: a child
+    hears from its parent when to stop. And multiprocessing would run `__main__` again.
     """
-    # Starting the tracker would unblock the signal.
-    resource_tracker.ensure_running()
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+    with _starting:
+        # Starting the tracker would unblock the signal.
+        resource_tracker.ensure_running()
+        usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
+            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 class Worker:
@@ -69,13 +64,8 @@ class Worker:
         self.connection: Connection
         self.connection, theirs = context.Pipe()
         self._process = context.Process(target=_enter, args=(theirs, task, dict(os.environ)))
-        with _starting, _children_deaf_to_ctrl_c():
-            # Otherwise the child would run the caller's script again, as multiprocessing does.
-            main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-            try:
-                self._process.start()
-            finally:
-                sys.modules["__main__"] = main
+        with _starting_a_child():
+            self._process.start()
         theirs.close()
         self.ask(arguments)
 

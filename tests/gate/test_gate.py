@@ -12,7 +12,6 @@ import made_up
 from made_up import result
 from scatterbench import IncomparableError, InputError
 from scatterbench.cli.main import main
-from scatterbench.gate import speed
 from scatterbench.gate.compare import compare
 from scatterbench.ranking.collect import collect
 from scatterbench.ranking.rows import rows_by_protocol
@@ -41,7 +40,7 @@ def turns(monkeypatch):
         times[rng.integers(rounds), rng.integers(2)] *= 7
         return times.tolist()
 
-    monkeypatch.setattr(speed, "_time_in_turns", time)
+    monkeypatch.setattr("scatterbench.models.turns.time_in_turns", time)
     return timed
 
 
@@ -257,7 +256,7 @@ def test_a_method_that_cannot_be_timed_is_inconclusive(monkeypatch):
     def absent(*_):
         raise IncomparableError("Its weights are not in the cache.")
 
-    monkeypatch.setattr(speed, "_time_in_turns", absent)
+    monkeypatch.setattr("scatterbench.models.turns.time_in_turns", absent)
     comparison = compare(result(), result(), in_turns=True)
     assert comparison.exit_code == 3 and "not in the cache" in comparison.markdown()
 

@@ -1,12 +1,14 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import torch
 
 import scatterbench as sb
 from scatterbench.models.trained import load_trained
 from scatterbench.models.turns import time_in_turns
-from scatterbench.prediction.onnx_runtime import open_session
+from scatterbench.prediction.onnx_runtime import open_model
 from support import cli, run_toy, write
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -16,17 +18,19 @@ FRAMES = np.random.default_rng(0).random((7, 12, 14), np.float32)
 def test_an_onnx_model_gives_the_methods_images_and_names_no_path(tmp_path):
     run = run_toy("methods.py:Net")[0]
     assert cli("export", run.path, "--out", "net.onnx").exit_code == 0
-    [image] = open_session("net.onnx").run(["image"], {"speckle": FRAMES[:, None]})
+    [image] = open_model("net.onnx", ["speckle"])(torch.from_numpy(FRAMES[:, None]))
     expected = np.concatenate(list(load_trained(run.result, "cpu").reconstruct(FRAMES)))
-    assert image[:, 0] == pytest.approx(expected, abs=1e-5)
+    assert image[:, 0].numpy() == pytest.approx(expected, abs=1e-5)
     assert tmp_path.parent.name.encode() not in Path("net.onnx").read_bytes()
     assert "--replace" in cli("export", run.path, "--out", "net.onnx").stderr
 
 
 def test_a_stream_method_exports_its_state():
     sb.export(run_toy("methods.py:Counting")[0].result, "stream.onnx")
-    feed = {"speckle": FRAMES[:, None], "state": np.ones((7, 1, 1, 1), np.float32)}
-    assert (open_session("stream.onnx").run(["next_state"], feed)[0] == 2).all()
+    inputs = torch.from_numpy(FRAMES[:, None]), torch.ones(7, 1, 1, 1)
+    assert (open_model("stream.onnx", ["speckle", "state"])(*inputs)[1] == 2).all()
+    outputs = onnx.load("stream.onnx").graph.output
+    assert [output.name for output in outputs] == ["image", "next_state"]
 
 
 def test_a_model_that_disagrees_is_not_written():
@@ -51,7 +55,7 @@ def test_turns_run_each_sides_own_code():
     assert min(before for before, _ in turns) < 80
     sb.clear_cache(["weights"])
     with pytest.raises(sb.IncomparableError, match="not in the cache"):
-        time_in_turns(*results)
+        time_in_turns(*results, rounds=2)
 
 
 def test_stored_weights_keep_the_config_beside_their_code_and_refuse_any_other_change(monkeypatch):

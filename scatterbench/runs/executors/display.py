@@ -4,13 +4,9 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from scatterbench.progress import Monitor
 from scatterbench.text import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 LINE_SECONDS = 20.0
 
@@ -53,50 +49,41 @@ class LogDisplay(NotesDisplay):
 
 
 class BarDisplay(NotesDisplay):
+    """For a terminal: a bar for each piece of work that is under way."""
+
     def __init__(self) -> None:
-        self._bars: Progress | None = None
-        self._tasks: dict[str, tuple[tuple[str, int], TaskID]] = {}
+        from rich import progress
+        from rich.console import Console
+
+        self._tasks: dict[str, tuple[tuple[str, int], progress.TaskID]] = {}
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(compact=True),
+            console=Console(stderr=True),
+            transient=True,
+            # Drawing competes with the method that is being timed.
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
 
     def progress(self, label: str, stage: str, done: int, total: int) -> None:
-        if not stage and self._bars is None:
-            return
-        bars = self._bars = self._bars or _start_bars()
         if label in self._tasks and self._tasks[label][0] != (stage, total):
-            bars.remove_task(self._tasks.pop(label)[1])
+            self._bars.remove_task(self._tasks.pop(label)[1])
         if stage and label not in self._tasks:
+            self._bars.start()
             text = printable(f"{label}: {stage}" if label else stage)
-            self._tasks[label] = (
-                (stage, total),
-                bars.add_task(text, total=total or None, completed=done),
-            )
+            task = self._bars.add_task(text, total=total or None, completed=done)
+            self._tasks[label] = (stage, total), task
         elif stage:
-            bars.update(self._tasks[label][1], completed=done)
+            self._bars.update(self._tasks[label][1], completed=done)
 
     def close(self) -> None:
-        if self._bars:
-            self._bars.stop()
+        self._bars.stop()
 
 
 def make_display(progress: bool) -> NotesDisplay:
     if not progress:
         return NotesDisplay()
     return BarDisplay() if sys.stderr.isatty() else LogDisplay()
-
-
-def _start_bars() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    bars = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(compact=True),
-        console=Console(stderr=True),
-        transient=True,
-        # Drawing competes with the method that is being timed.
-        refresh_per_second=2,
-        redirect_stdout=False,
-    )
-    bars.start()
-    return bars

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import product
 from queue import SimpleQueue
 from typing import Any
 
 from scatterbench.errors import MethodError, ScatterbenchError, Stopped, describe
-from scatterbench.machine import Device, environment
+from scatterbench.machine import Device
 from scatterbench.progress import Monitor
 from scatterbench.runs import publishing
 from scatterbench.runs.housekeeping import last_cleared
@@ -44,27 +43,19 @@ def execute(
     free: SimpleQueue[Device] = SimpleQueue()
     for device in devices:
         free.put(device)
-    surroundings = cache(environment)
-
-    def job_on(device: Device, request: Request) -> Job:
-        return Job(
-            **vars(request),
-            device=device,
-            environment=surroundings(device, request.settings.accelerate),
-        )
 
     # All at once, so that after an interruption no old work can pass for redone.
     for request, device in product(requests, devices):
         # Every later stage's key follows the weights, so new weights redo them all.
         if request.settings.force and not request.suite.error:
-            keys.trainings(job_on(device, request)).discard(request.settings.started)
+            keys.trainings(request.on(device)).discard(request.settings.started)
 
     def run_group(positions: list[int]) -> None:
         device = free.get()
         fits: dict[object, Fitted | ScatterbenchError] = {}
         try:
             for position in positions:
-                job = job_on(device, requests[position])
+                job = requests[position].on(device)
                 runs[position] = _run_job(job, monitors(job), fits)
         finally:
             free.put(device)

@@ -8,13 +8,13 @@ from typing import Any
 import submitit
 
 from scatterbench.errors import InputError, ScatterbenchError, describe
-from scatterbench.machine import environment, find_devices
+from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
 from scatterbench.runs import publishing
 from scatterbench.runs.executors.display import LogDisplay
 from scatterbench.runs.executors.local import by_training, execute
 from scatterbench.runs.executors.stopping import Stop
-from scatterbench.runs.job import Job, Request
+from scatterbench.runs.job import Request
 from scatterbench.runs.publishing import Run
 from scatterbench.workers.processes import GRACE_SECONDS
 
@@ -108,10 +108,6 @@ def _collect(task: Task, job: Any) -> list[Run]:
         here = find_devices("cpu")[0]
         cause = f"The cluster job {job.job_id} did not finish: {describe(error)}"
         return [
-            publishing.published(r, task.submitted)
-            or publishing.publish_failure(
-                Job(**vars(r), device=here, environment=environment(here, r.settings.accelerate)),
-                cause,
-            )
+            publishing.published(r, task.submitted) or publishing.publish_failure(r.on(here), cause)
             for r in task.requests
         ]

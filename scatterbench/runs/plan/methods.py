@@ -28,9 +28,29 @@ def choose_methods(
     reuse: bool = False,
 ) -> list[ChosenMethod]:
     """One choice for each point of each selector's grid, without repeats."""
+
+    def expand(selector: Selector) -> Iterator[ChosenMethod]:
+        if selector.name.endswith(".py"):
+            raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
+        if not is_file_target(selector.name):
+            everything = selector.name == "all"
+            for spec in registry.methods if everything else [registry.methods[selector.name]]:
+                yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
+            return
+        bare, shown = _file_spec(selector.name)
+        source = find_source(bare.target)
+        try:
+            spec = _read_spec(bare, source, monitor, reuse)
+        except InputError:
+            raise
+        except ScatterbenchError as error:
+            yield ChosenMethod(bare, {}, bare.name, shown, source, describe(error))
+        else:
+            yield from _points(selector, spec, shown, source, preset)
+
     choices: dict[str, ChosenMethod] = {}
     for text in selectors:
-        for choice in _expand(Selector.parse(text), registry, preset, find_source, monitor, reuse):
+        for choice in expand(Selector.parse(text)):
             first = choices.setdefault(choice.label, choice)
             if first.spec.target != choice.spec.target:
                 raise InputError(
@@ -38,33 +58,6 @@ def choose_methods(
                     "Rename a file or a class."
                 )
     return list(choices.values())
-
-
-def _expand(
-    selector: Selector,
-    registry: Registry,
-    preset: Preset,
-    find_source: Callable[[str], SourceCode],
-    monitor: Monitor,
-    reuse: bool = False,
-) -> Iterator[ChosenMethod]:
-    if selector.name.endswith(".py"):
-        raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
-    if not is_file_target(selector.name):
-        everything = selector.name == "all"
-        for spec in registry.methods if everything else [registry.methods[selector.name]]:
-            yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
-        return
-    bare, shown = _file_spec(selector.name)
-    source = find_source(bare.target)
-    try:
-        spec = _read_spec(bare, source, monitor, reuse)
-    except InputError:
-        raise
-    except ScatterbenchError as error:
-        yield ChosenMethod(bare, {}, bare.name, shown, source, describe(error))
-    else:
-        yield from _points(selector, spec, shown, source, preset)
 
 
 def _points(
@@ -99,8 +92,7 @@ def _read_spec(bare: MethodSpec, source: SourceCode, monitor: Monitor, reuse: bo
     """
 
     def build(folder: Path) -> Metadata:
-        task = "scatterbench.training.loading:read_spec"
-        return in_worker(monitor, task, bare.target)
+        return in_worker(monitor, "scatterbench.training.loading:read_spec", bare.target)
 
     code = harness_digest("training/loading.py", "plugin/options.py", "plugin/literals.py")
     key = digest([bare.name, source.key, code])

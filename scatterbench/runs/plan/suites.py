@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from scatterbench.data.catalog import load_registry
 from scatterbench.data.library import StoredSplit, open_split
+from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.registry import Registry
@@ -46,22 +48,32 @@ def prepare_suite(
             registry.datasets[dataset], split, data_seed, preset, announce, find_source, made_since
         )
 
+    def protocol(training: dict[str, StoredSplit], sets: dict[str, StoredSplit]) -> Protocol:
+        stored = all(split.spec.folder for split in (*training.values(), *sets.values()))
+        return Protocol(
+            version=PROTOCOL_VERSION,
+            suite=spec.name,
+            suite_version=spec.version,
+            preset=preset,
+            # Imported data do not depend on the seed, so it must not split their board.
+            data_seed=0 if sets and stored else data_seed,
+            rank_by=spec.rank_by,
+            shift=spec.shift,
+            training=[identity(split) for split in training.values()],
+            sets={name: identity(split) for name, split in sets.items()},
+        )
+
     try:
         metrics = _metrics(spec, registry, find_source)
         training = {split: open_(spec.dataset, split) for split in TRAINING_SPLITS}
         sets = {scored.name: open_(scored.dataset, scored.split) for scored in spec.sets}
-        clips = (
-            {f"{split}_clips": open_(spec.clips, split) for split in TRAINING_SPLITS}
-            if spec.clips and with_clips
-            else {}
-        )
-        _check(spec, training, sets, clips)
+        clips = {}
+        if spec.clips and with_clips:
+            clips = {f"{split}_clips": open_(spec.clips, split) for split in TRAINING_SPLITS}
+        _check(spec, [*training.values(), *sets.values(), *clips.values()])
     except ScatterbenchError as error:
-        return Suite(
-            spec, _protocol(spec, preset, data_seed, {}, {}), {}, {}, {}, (), describe(error)
-        )
-    protocol = _protocol(spec, preset, data_seed, training, sets)
-    return Suite(spec, protocol, training, clips, sets, metrics)
+        return Suite(spec, protocol({}, {}), {}, {}, {}, (), describe(error))
+    return Suite(spec, protocol(training, sets), training, clips, sets, metrics)
 
 
 def identity(split: StoredSplit) -> DataIdentity:
@@ -76,18 +88,14 @@ def identity(split: StoredSplit) -> DataIdentity:
     )
 
 
-def reopen(data: DataIdentity, protocol: Protocol, registry: Registry) -> StoredSplit:
-    """The split that a result names, which must still be the same here."""
-    split = open_split(
-        registry.datasets[data.dataset],
-        data.split,
-        protocol.data_seed,
-        protocol.preset,
-        made_since=0,
-    )
+def validation_speckle(protocol: Protocol) -> Frames:
+    """The frames that a result was timed on, which must still be the same here."""
+    data = protocol.training[-1]
+    spec = load_registry().datasets[data.dataset]
+    split = open_split(spec, data.split, protocol.data_seed, protocol.preset, made_since=0)
     if identity(split) != data:
         raise InputError(f"The {data.split} split of {data.dataset} is not the one in the result.")
-    return split
+    return split.pairs().speckle
 
 
 def _metrics(
@@ -100,39 +108,11 @@ def _metrics(
     return tuple(Metric(metric, find_source(metric.target).key) for metric in chosen)
 
 
-def _check(
-    spec: SuiteSpec, training: dict[str, StoredSplit], *others: dict[str, StoredSplit]
-) -> None:
+def _check(spec: SuiteSpec, splits: list[StoredSplit]) -> None:
     if not spec.sets:
         raise InputError(f"The suite {spec.name} has no sets to score.")
     for name in set(spec.shift or ()) - {scored.name for scored in spec.sets}:
         raise unknown(f"set in the shift of {spec.name}", name, (s.name for s in spec.sets))
-    sizes = {
-        (*split.metadata["speckle_shape"], *split.metadata["target_shape"])
-        for splits in (training, *others)
-        for split in splits.values()
-    }
+    sizes = {(*s.metadata["speckle_shape"], *s.metadata["target_shape"]) for s in splits}
     if len(sizes) > 1:
         raise InputError(f"The splits of the suite {spec.name} have frames of different sizes.")
-
-
-def _protocol(
-    spec: SuiteSpec,
-    preset: Preset,
-    data_seed: int,
-    training: dict[str, StoredSplit],
-    sets: dict[str, StoredSplit],
-) -> Protocol:
-    stored = all(split.spec.folder for split in (*training.values(), *sets.values()))
-    return Protocol(
-        version=PROTOCOL_VERSION,
-        suite=spec.name,
-        suite_version=spec.version,
-        preset=preset,
-        # Imported data do not depend on the seed, so it must not split their board.
-        data_seed=0 if sets and stored else data_seed,
-        rank_by=spec.rank_by,
-        shift=spec.shift,
-        training=[identity(split) for split in training.values()],
-        sets={name: identity(split) for name, split in sets.items()},
-    )

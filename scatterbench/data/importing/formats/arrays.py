@@ -86,10 +86,14 @@ def on_disk(file: IO[bytes], offset: int, shape: Sequence[int], dtype: np.dtype[
     return Array(tuple(shape), dtype, read)
 
 
-def read_npy(file: IO[bytes]) -> Array:
+def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether it is column-major, and the type."""
     first_version = npy.read_magic(file) == (1, 0)
-    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, column_major, dtype = read_header(file)
+    return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
+
+
+def read_npy(file: IO[bytes]) -> Array:
+    shape, column_major, dtype = npy_header(file)
     if dtype.hasobject:
         raise UnusableError(PICKLE_REFUSAL)
     check_bytes(math.prod(shape) * dtype.itemsize, MAX_ARRAY_BYTES)
