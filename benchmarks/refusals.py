@@ -11,6 +11,7 @@ import numpy as np
 from commands import scratch
 
 import scatterbench as sb
+from scatterbench.protocol.result import GALLERY_SUFFIX
 
 MEMORY, SIDE = 2 * 10**9, 1 << 15
 
@@ -30,7 +31,7 @@ def refuse(*arguments: str) -> None:
 if __name__ == "__main__":
     with scratch():
         result = sb.run("black", "fidelity", preset="smoke", progress=False)[0].path
-        gallery = result.with_suffix(".gallery.npz")
+        gallery = result.with_suffix(GALLERY_SUFFIX)
         packed = zipfile.ZipFile(gallery, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
         with packed, packed.open("digits.npy", "w", force_zip64=True) as member:
             np.save(member, np.broadcast_to(np.uint8(0), (2, SIDE, SIDE)))

@@ -44,7 +44,8 @@ def command(
     tables: tuple[str, ...],
 ) -> None:
     """Rank RESULTS, files or folders, as tables or as a site."""
-    from scatterbench.report.leaderboard import KINDS, SUFFIXES, leaderboard
+    from scatterbench.report.figures import KINDS
+    from scatterbench.report.leaderboard import SUFFIXES, leaderboard
     from scatterbench.report.writers.terminal import TerminalTable
 
     sources = [*results, *filter(None, [folder])] or [Path("results")]

@@ -1,8 +1,7 @@
 """Result files in, ranked boards out, in any format."""
 
-import io
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,11 +16,12 @@ from scatterbench.ranking.board import Board
 from scatterbench.ranking.collect import ResultSources, collect
 from scatterbench.ranking.ranks import ranked_board
 from scatterbench.ranking.rows import rows_by_protocol
+from scatterbench.report.figures import KINDS, figure_groups, quoted_group, quotes_for
 from scatterbench.report.site.pages import write_site
-from scatterbench.report.tables.kinds import BUILDERS, board_tables
-from scatterbench.report.tables.quoted import quoted_table, quotes_for
+from scatterbench.report.tables.kinds import board_tables
+from scatterbench.report.tables.quoted import quoted_table
 from scatterbench.report.tables.table import Table
-from scatterbench.report.writers.csv import CSV_FORM, write_csv
+from scatterbench.report.writers.csv import CSV_FORM, FIELDS, Record, records, write_csv
 from scatterbench.report.writers.json import JSON_FORM, write_json
 from scatterbench.report.writers.latex import LATEX_FORM, write_latex
 from scatterbench.report.writers.markdown import MARKDOWN_FORM, escape, write_markdown
@@ -30,7 +30,6 @@ from scatterbench.report.writers.terminal import TERMINAL_FORM, write_terminal
 if TYPE_CHECKING:
     import pandas
 
-KINDS = (*BUILDERS, "quoted")
 TEXT_FORMATS = ("table", "markdown", "csv", "latex", "json")
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", ".txt": "table"}
 # What each text format looks like, so that a file of ours is known from anyone else's.
@@ -60,8 +59,8 @@ class Leaderboard:
         """
         if board is None:
             return [table for each in self.boards for table in self.tables(each)]
-        quotes = quotes_for(board, self.quotes) if "quoted" in self.kinds else ()
-        return [*board_tables(board, self.kinds), *(quoted_table(board, q) for q in quotes)]
+        quoted = (quoted_table(board, quote) for quote in self._quotes(board))
+        return [*board_tables(board, self.kinds), *quoted]
 
     def render(self, format: str = "table") -> str:
         """The boards as text. The same results always give the same text.
@@ -79,7 +78,7 @@ class Leaderboard:
                 )
                 return "\n".join(["# Leaderboards\n", *sections])
             case "csv":
-                return write_csv((b.protocol, t) for b in self.boards for t in self.tables(b))
+                return write_csv(self._records())
             case "latex":
                 return write_latex(self.tables())
             case "json":
@@ -87,13 +86,11 @@ class Leaderboard:
         raise unknown("text format", format, TEXT_FORMATS)
 
     def frame(self) -> "pandas.DataFrame":
-        """Every figure, one to a row, with the columns of the CSV."""
+        """Every figure, one to a row, with the columns of the CSV in docs/leaderboards.md."""
         import pandas
 
-        numbers: dict[str, type] = {"value": float, "ci95": float}
-        return pandas.read_csv(
-            io.StringIO(self.render("csv")), dtype=defaultdict(lambda: str, numbers)
-        )
+        frame = pandas.DataFrame(self._records(), columns=FIELDS)
+        return frame.astype({"value": float, "ci95": float})
 
     def save(self, path: str | Path, format: str, *, replace: bool = False) -> Path:
         """Write the boards to a file, or as a site.
@@ -111,6 +108,15 @@ class Leaderboard:
         check_output(Path(path), ["", *SUFFIXES], partial(has_form, OWN_FORMS), replace)
         write_text(Path(path), self.render(format))
         return Path(path)
+
+    def _quotes(self, board: Board) -> Iterable[QuoteSpec]:
+        return quotes_for(board, self.quotes) if "quoted" in self.kinds else ()
+
+    def _records(self) -> Iterator[Record]:
+        for board in self.boards:
+            quoted = (quoted_group(board, quote) for quote in self._quotes(board))
+            for group in (*figure_groups(board, self.kinds), *quoted):
+                yield from records(board, group)
 
 
 def leaderboard(

@@ -125,3 +125,19 @@ def test_the_data_frame_holds_the_measured_means():
     frame = leaderboard(result).frame()
     mean = result.sets["digits"].summary["psnr"].mean
     assert frame[frame.method == "net"].value.sub(mean).abs().min() < 1e-12
+
+
+def test_the_data_frame_keeps_names_as_they_are():
+    names = ["NA", "None", "=1+1", "007"]
+    frame = leaderboard([made_up.result(name) for name in names]).frame()
+    assert set(frame.method) == set(names)
+    assert ",".join(frame.columns) == (
+        "suite,preset,data,protocol,table,subject,method,kind,figure,value,ci95,text,note"
+    )
+
+
+def test_a_figure_carries_its_notes_in_the_data_frame():
+    frame = leaderboard([*made_up.controls(), made_up.result("net", 40, busy=True)]).frame()
+    notes = frame[frame.method == "net"].set_index("figure").note.dropna()
+    assert notes["psnr"].startswith("Better than speckle") and "busy" in notes["latency_ms"]
+    assert "psnr.std" not in notes

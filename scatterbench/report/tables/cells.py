@@ -1,22 +1,15 @@
-"""The headings, cells and lines that a board's tables share."""
+"""How a board's figures become the headings, cells and lines of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scatterbench.plugin.quotes import STATISTICS
-from scatterbench.protocol.result import Summary
-from scatterbench.ranking.board import Board, Rank, Row
-from scatterbench.report.tables.table import (
-    Cell,
-    Column,
-    Footnotes,
-    Line,
-    LineKind,
-    Table,
-    number,
-)
+from scatterbench.ranking.board import Board
+from scatterbench.report.figures import Entry, Figure, Group
+from scatterbench.report.tables.table import Cell, Column, Footnotes, Line, Table, number, rounded
 
 METHOD = Column("method", "Method", numeric=False, pinned=True)
+SOURCE = Column("source", "Source", numeric=False, pinned=True)
 RANK = Column("rank", "Rank", pinned=True)
 STATISTIC_HEADINGS = dict(
     zip(STATISTICS, ("Mean", "Std", "Median", "Min", "Max", "95% CI", "CV (%)"), strict=True)
@@ -38,36 +31,44 @@ def decimals(board: Board, metric: str) -> int:
     return min(max(board.metrics[metric].decimals, 0), 9) if metric in board.metrics else 4
 
 
-def statistic_cell(summary: Summary | None, statistic: str, places: int) -> Cell:
-    return number(getattr(summary, statistic, None), 1 if statistic == "cv" else places)
+def tabulate(
+    board: Board, group: Group, title: str, columns: Sequence[Column], notes: Sequence[str] = ()
+) -> Table:
+    """The table, with the footnotes of its cells after the `notes`."""
+    footnotes, entries = Footnotes(), group.entries
+    grid = [[_cell(entry, column, footnotes) for column in columns] for entry in entries]
+    rows = list(zip(entries, grid, strict=True))
+    # Controls and timings from a busy machine do not compete in speed.
+    rivals = [cells for e, cells in rows if group.kind != "speed" or e.figures["rank"].value]
+    for index, column in enumerate(columns):
+        if column.higher_is_better is not None:
+            _mark_best(rivals, index, column.higher_is_better)
+    lines = [Line(entry.name, entry.kind, cells) for entry, cells in rows]
+    notes = [*notes, *footnotes.notes()]
+    return Table(group.kind, group.subject, title, board.context, columns, lines, notes)
 
 
-def line_kind(row: Row) -> LineKind:
-    if not row.finished:
-        return "failed"
-    return "method" if row.method.role == "method" else "control"
+def _cell(entry: Entry, column: Column, footnotes: Footnotes) -> Cell:
+    if column is METHOD:
+        return Cell(entry.name, mark=footnotes.mark(*entry.remarks))
+    if column is SOURCE:
+        source = entry.kind if entry.kind in ("quoted", "failed") else "ours"
+        return Cell(source, mark=footnotes.mark(*entry.conditions))
+    value, ci95, text, remark, beats_reference = entry.figures.get(column.key, Figure())
+    if text:
+        cell = Cell(text, value)
+    elif column.decimals is None:
+        cell = rounded(value)
+    else:
+        cell = number(value, column.decimals, ci95 if column.interval else None, column.sign)
+    return replace(cell, mark="†" if beats_reference else footnotes.mark(remark))
 
 
-def name_cell(row: Row, footnotes: Footnotes) -> Cell:
-    """A row's name, with its footnotes, which every table repeats."""
-    remarks = [
-        f"{run.path.name if run.path else row.name} is inconsistent ({run.problems[0]}). "
-        "Its figures are recomputed from its per-image scores, and its timing is left out."
-        for run in row.runs
-        if run.problems
-    ]
-    return Cell(row.name, mark=footnotes.mark(*remarks, *row.remarks))
-
-
-def row_lines(
-    rows: Sequence[Row], cells: Callable[[Row], list[Cell]], footnotes: Footnotes | None = None
-) -> tuple[list[Line], list[str]]:
-    footnotes = footnotes or Footnotes()
-    lines = [Line(r.name, line_kind(r), [name_cell(r, footnotes), *cells(r)]) for r in rows]
-    return lines, footnotes.notes()
-
-
-def with_ranks(table: Table, ranks: Sequence[Rank | None]) -> Table:
-    cells = [Cell(str(rank), rank.best) if rank else Cell() for rank in ranks]
-    lines = [replace(x, cells=[c, *x.cells]) for x, c in zip(table.lines, cells, strict=True)]
-    return replace(table, columns=[RANK, *table.columns], lines=lines)
+def _mark_best(grid: Sequence[list[Cell]], index: int, higher_is_better: bool) -> None:
+    """Mark the best figure of one column, and any that reads the same."""
+    filled = [cells for cells in grid if cells[index].value is not None]
+    if len(filled) > 1:
+        best = (max if higher_is_better else min)(filled, key=lambda c: c[index].value or 0)[index]
+        for cells in filled:
+            is_best = cells[index].text.split(" ")[0] == best.text.split(" ")[0]
+            cells[index] = replace(cells[index], best=is_best)

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, product
 from string import ascii_lowercase
-from typing import Literal
 
+from scatterbench.report.figures import LineKind
 from scatterbench.text import printable
 
-LineKind = Literal["method", "control", "quoted", "failed"]
 GAP = 2
 # Longer text wraps.
 WIDEST_TEXT = 24
@@ -17,21 +16,28 @@ WIDEST_TEXT = 24
 
 @dataclass(frozen=True)
 class Column:
-    """`key` names the column for programs. A `pinned` one is repeated when a table is split."""
+    """`key` names the column for programs. A `pinned` one is repeated when a table is split.
+
+    Without `decimals`, a figure has three significant digits. With `higher_is_better`, the best
+    is marked.
+    """
 
     key: str
     heading: str
     numeric: bool = True
     pinned: bool = False
+    decimals: int | None = None
+    interval: bool = False
+    sign: str = "-"
+    higher_is_better: bool | None = None
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` and `ci95` are the unrounded figures behind `text`. `mark` points to a note."""
+    """`value` is the unrounded figure behind `text`. `mark` points to a note."""
 
     text: str = ""
     value: float | None = None
-    ci95: float | None = None
     best: bool = False
     mark: str = ""
 
@@ -131,7 +137,7 @@ def number(value: float | None, decimals: int, ci95: float | None = None, sign: 
     if value is None:
         return Cell()
     interval = "" if ci95 is None else f" ± {ci95:.{decimals}f}"
-    return Cell(f"{value:{sign}z,.{decimals}f}{interval}", value, ci95)
+    return Cell(f"{value:{sign}z,.{decimals}f}{interval}", value)
 
 
 def rounded(value: float | None) -> Cell:
@@ -140,19 +146,3 @@ def rounded(value: float | None) -> Cell:
         return number(value, 0)
     exponent = int(f"{value:.2e}".partition("e")[2])
     return number(value, max(0, 2 - exponent))
-
-
-def with_best(lines: Sequence[Line], index: int, higher_is_better: bool) -> list[Line]:
-    """The lines, with the best figure of one column marked, and any that reads the same."""
-    cells = [line.cells[index] for line in lines if line.cells[index].value is not None]
-    if len(cells) < 2:
-        return list(lines)
-    best = (max if higher_is_better else min)(cells, key=lambda cell: cell.value or 0)
-
-    def marked(cell: Cell) -> Cell:
-        return replace(cell, best=cell.text.split(" ")[0] == best.text.split(" ")[0])
-
-    return [
-        replace(line, cells=[marked(c) if i == index else c for i, c in enumerate(line.cells)])
-        for line in lines
-    ]

@@ -1,11 +1,14 @@
-"""Tables as one long CSV: a record for each figure, unrounded, ready to pivot."""
+"""A board's figures as one long CSV: a record for each, unrounded, ready to pivot."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
 
-from scatterbench.protocol.result import Protocol
-from scatterbench.report.tables.table import Table, one_line
+from scatterbench.ranking.board import Board
+from scatterbench.report.figures import Group, beats_note
+from scatterbench.report.tables.table import one_line
+
+Record = list[str | float | None]
 
 FIELDS = (
     *("suite", "preset", "data", "protocol", "table", "subject"),
@@ -14,31 +17,26 @@ FIELDS = (
 CSV_FORM = ",".join(FIELDS) + r"\n(?:(?:[^,\n]*,){12}.*\n)*+"
 
 
-def write_csv(tables: Iterable[tuple[Protocol, Table]]) -> str:
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(FIELDS)
-    for protocol, table in tables:
-        for record in _records(protocol, table):
-            writer.writerow(_inert(f) if isinstance(f, str) else f for f in record)
-    return output.getvalue()
-
-
-def _records(protocol: Protocol, table: Table) -> Iterator[list[str | float | None]]:
-    protocol_id = protocol.id
-    notes = {note.partition(" ")[0].strip("()"): note.partition(" ")[2] for note in table.notes}
-    for line in table.lines:
+def records(board: Board, group: Group) -> Iterator[Record]:
+    """The `FIELDS` of each figure that has a value or a text. An empty field is None."""
+    protocol, protocol_id = board.protocol, board.protocol.id
+    for entry in group.entries:
         # Quoted figures come from other data than the board's.
-        data = "quoted" if line.kind == "quoted" else protocol.origin
-        where = [protocol.suite, protocol.preset, data, protocol_id, table.kind, table.subject]
-        cells = dict(zip(table.columns, line.cells, strict=True))
-        labels = [cell for column, cell in cells.items() if column.pinned and not column.numeric]
-        for column, cell in cells.items():
-            if cell.text and cell not in labels:
-                marks = [m for marked in (*labels, cell) for m in marked.mark.split(",") if m]
-                note = " ".join(notes[mark] for mark in marks)
-                text = cell.text if cell.value is None or column.pinned else ""
-                yield [*where, line.name, line.kind, column.key, cell.value, cell.ci95, text, note]
+        data = "quoted" if entry.kind == "quoted" else protocol.origin
+        where = [protocol.suite, protocol.preset, data, protocol_id, group.kind, group.subject]
+        for key, (value, ci95, text, remark, beats) in entry.figures.items():
+            if text or value is not None:
+                notes = (*entry.remarks, *entry.conditions, beats_note(board) if beats else remark)
+                texts = ("" if entry.kind == "quoted" else text, " ".join(filter(None, notes)))
+                record: Record = [*where, entry.name, entry.kind, key, value, ci95, *texts]
+                yield [None if field == "" else field for field in record]
+
+
+def write_csv(rows: Iterable[Record]) -> str:
+    output = io.StringIO()
+    inert = ([_inert(field) if isinstance(field, str) else field for field in row] for row in rows)
+    csv.writer(output, lineterminator="\n").writerows([FIELDS, *inert])
+    return output.getvalue()
 
 
 def _inert(text: str) -> str:

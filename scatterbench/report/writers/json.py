@@ -8,8 +8,7 @@ from typing import Any
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board, Machine, Rank, Row
 from scatterbench.ranking.collect import REPORT_KEY
-from scatterbench.report.tables.cost import speed_ranks
-from scatterbench.report.tables.quoted import quotes_for
+from scatterbench.report.figures import quotes_for, speed_ranks
 
 FORMAT = 1
 JSON_FORM = rf'{{\n "{REPORT_KEY}": "leaderboard",\n(?s:.*)\n}}\n'
