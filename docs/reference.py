@@ -44,6 +44,7 @@ TASKS = {
     "Write a method": (
         "Supervised Method RandomMethod StreamMethod Geometry Grid check_method assert_conforms"
     ),
+    "Use the medium": "Calibration Medium Convolution TransmissionMatrix NotApplicable",
     "Write a training step": "Training Samples Batch Optimiser linear_decay",
     "Package a plugin": (
         "new_plugin hookimpl MethodSpec Option OptionValues training_options DatasetSpec SuiteSpec "

@@ -1,6 +1,7 @@
 from .conformance.diagnosis import diagnose as diagnose
 from .conformance.method_check import assert_conforms as assert_conforms
 from .conformance.method_check import check_method as check_method
+from .data.calibration import Calibration as Calibration
 from .data.catalog import list_specs as list_specs
 from .data.importing.importer import import_dataset as import_dataset
 from .data.importing.store import remove_dataset as remove_dataset
@@ -12,9 +13,13 @@ from .data.viewing import show_dataset as show_dataset
 from .errors import IncomparableError as IncomparableError
 from .errors import InputError as InputError
 from .errors import MethodError as MethodError
+from .errors import NotApplicable as NotApplicable
 from .errors import ScatterbenchError as ScatterbenchError
 from .gate.compare import compare as compare
 from .gate.comparison import Comparison as Comparison
+from .medium import Convolution as Convolution
+from .medium import Medium as Medium
+from .medium import TransmissionMatrix as TransmissionMatrix
 from .models.exporting import export as export
 from .models.reconstruct_files import reconstruct as reconstruct
 from .models.verification import verify as verify

@@ -31,6 +31,22 @@ class MethodError(ScatterbenchError):
     """A method broke its contract: it returned the wrong shape, say, or its loss became NaN."""
 
 
+class NotApplicable(ScatterbenchError):
+    """Raise it from a method's constructor or `fit`, with the reason, to skip a suite.
+
+    The run has the status "skipped". It is no failure, and makes no row.
+
+    Example:
+        ```python
+        class Deconvolution(sb.Method):
+            def __init__(self, geometry):
+                super().__init__(geometry)
+                if not isinstance(geometry.medium, sb.Convolution):
+                    raise sb.NotApplicable("It needs a point spread function.")
+        ```
+    """
+
+
 class Stopped(BaseException):
     """Work was saved and left unfinished. Not an `Exception`, so that no method swallows it."""
 

@@ -1,11 +1,20 @@
-"""The built-in datasets, all simulated, and the suites over them."""
+"""The built-in datasets, whose frames are all computed, and the suites over them."""
 
 import scatterbench as sb
 
 MNIST = "Digits: LeCun, Cortes and Burges, the MNIST database (CC BY-SA 3.0)"
+BENT_FIBER = (
+    "Fibre: Matthès, Bromberg, de Rosny and Popoff, Phys. Rev. X 11, 021060 (2021) (MIT). " + MNIST
+)
+LENSLESS = (
+    "PSF: the Waller Lab's DiffuserCam tutorial (BSD 3-Clause). Clothes: Xiao, Rasul and Vollgraf, "
+    "Fashion-MNIST (MIT). Photographs: scikit-image's samples (CC0 or public domain)"
+)
 
 # The fibre's test splits, and how far each one's matrix still correlates with the calibrated one.
 FIBER_DRIFTS = {f"rho-{rho}": rho for rho in (1.0, 0.9, 0.7, 0.5)}
+# The bent fibre's, and how far each one is pressed.
+FIBER_PRESSES = {f"{depth}um": depth for depth in (0, 10, 20, 30, 40, 70)}
 
 
 def _size(default: int, smoke: int, counts: str) -> sb.Option:
@@ -78,6 +87,46 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             options=DIGIT_SIZES,
             self_contained=True,
         ),
+        sb.DatasetSpec(
+            name="bent-fiber",
+            summary="Digits through a real fibre, at rest and pressed from the side",
+            citation=BENT_FIBER,
+            origin="measured medium, computed frames",
+            splits=("train", "val", *FIBER_PRESSES),
+            target=f"{__name__}.bent_fiber:stills",
+            options=DIGIT_SIZES | {"test": _size(700, 24, "Test digits at each deformation")},
+            self_contained=True,
+        ),
+        sb.DatasetSpec(
+            name="bent-fiber-live",
+            summary="A new digit in each frame, while that fibre is being pressed",
+            citation=BENT_FIBER,
+            origin="measured medium, computed frames",
+            splits=("train", "val", "pressing"),
+            target=f"{__name__}.bent_fiber:sequences",
+            options={
+                "train": _size(700, 8, "Training clips, all at rest"),
+                "clip_frames": _size(8, 4, "Frames in a training clip"),
+                "val": _size(2, 1, "Validation sequences, which stop at 34 µm"),
+                "pressing": _size(2, 1, "Test sequences, from 0 to 70 µm"),
+                "each_step": _size(50, 2, "Frames at each step of 2 µm"),
+            },
+            self_contained=True,
+        ),
+        sb.DatasetSpec(
+            name="lensless",
+            summary="Clothes and photographs through a real diffuser on a bare sensor",
+            citation=LENSLESS,
+            origin="measured medium, computed frames",
+            splits=("train", "val", "fashion", "photos"),
+            target=f"{__name__}.lensless:build",
+            options={
+                "train": _size(5600, 64, "Training objects, half of each kind"),
+                "val": _size(700, 16, "Validation objects, half of each kind"),
+                "test": _size(700, 24, "Test objects of each kind"),
+            },
+            self_contained=True,
+        ),
     ]
 
 
@@ -119,5 +168,26 @@ def scatterbench_suites() -> list[sb.SuiteSpec]:
             dataset="fiber",
             sets=tuple(sb.ScoredSet(name, "fiber", name) for name in FIBER_DRIFTS),
             rank_by="pcc",
+        ),
+        sb.SuiteSpec(
+            name="bent-fiber",
+            summary="New digits through a real fibre, as it is pressed away from its calibration",
+            dataset="bent-fiber",
+            sets=tuple(sb.ScoredSet(name, "bent-fiber", name) for name in FIBER_PRESSES),
+            rank_by="pcc",
+        ),
+        sb.SuiteSpec(
+            name="bent-fiber-live",
+            summary="Imaging through that fibre while it is being pressed, with no recalibration",
+            dataset="bent-fiber",
+            sets=(sb.ScoredSet("pressing", "bent-fiber-live", "pressing", breakdown="part"),),
+            clips="bent-fiber-live",
+            rank_by="pcc",
+        ),
+        sb.SuiteSpec(
+            name="lensless",
+            summary="New clothes and unseen photographs through a real lensless camera",
+            dataset="lensless",
+            sets=tuple(sb.ScoredSet(name, "lensless", name) for name in ("fashion", "photos")),
         ),
     ]

@@ -6,7 +6,7 @@ from scipy import fft
 
 import scatterbench as sb
 from scatterbench_datasets import objects
-from scatterbench_datasets.camera import expose
+from scatterbench_datasets.camera import CAMERA
 from scatterbench_datasets.chunks import Columns, in_chunks
 from scatterbench_datasets.optics import Pupil
 from scatterbench_datasets.streams import FrameStreams, Real, stream
@@ -51,10 +51,16 @@ def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
     def record_chunk(chunk: slice) -> Columns:
         target = DISPLAY.show(shown.images[chunk, None])
         light = transmit(target / 255, spreads[turn[chunk], None])
-        return expose(light, FrameStreams(seed, f"diffuser {split}", shown.ids[chunk])), target
+        streams = FrameStreams(seed, f"diffuser {split}", shown.ids[chunk])
+        return CAMERA.expose(light, streams), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     diffuser = np.array(DIFFUSERS[split])[turn]
     condition = np.where(np.isin(diffuser, SEEN), "seen", "unseen")
     labels = {**shown.labels(), "diffuser": diffuser, "condition": condition}
-    return sb.Pairs(speckle, target, labels)
+    calibration = sb.Calibration(
+        psfs=np.stack([point_spread(seed, number) for number in SEEN]),
+        offset=(DISPLAY.canvas, DISPLAY.canvas),
+        **CAMERA.response(EXPOSURE / DISPLAY.canvas**2),
+    )
+    return sb.Pairs(speckle, target, labels, calibration)

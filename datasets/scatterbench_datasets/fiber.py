@@ -4,7 +4,7 @@ import numpy as np
 
 import scatterbench as sb
 from scatterbench_datasets import FIBER_DRIFTS, objects
-from scatterbench_datasets.camera import expose
+from scatterbench_datasets.camera import CAMERA
 from scatterbench_datasets.chunks import Columns, in_chunks
 from scatterbench_datasets.optics import intensity
 from scatterbench_datasets.streams import Complex, FrameStreams, Real, stream
@@ -39,8 +39,10 @@ def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
     def record_chunk(chunk: slice) -> Columns:
         target = DISPLAY.show(shown.images[chunk, None])
         light = transmit(target / 255, matrix)
-        return expose(light, FrameStreams(seed, f"fiber {split}", shown.ids[chunk])), target
+        return CAMERA.expose(light, FrameStreams(seed, f"fiber {split}", shown.ids[chunk])), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     labels = {**shown.labels(), "correlation": np.full(len(shown), correlation)}
-    return sb.Pairs(speckle, target, labels)
+    calibrated = transmission_matrix(seed, 1.0)[None]
+    calibration = sb.Calibration(matrices=calibrated, **CAMERA.response(EXPOSURE))
+    return sb.Pairs(speckle, target, labels, calibration)

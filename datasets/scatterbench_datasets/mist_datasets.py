@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 import scatterbench as sb
 from scatterbench_datasets import mist, objects
-from scatterbench_datasets.camera import expose
+from scatterbench_datasets.camera import CAMERA
 from scatterbench_datasets.chunks import Columns, in_chunks
 from scatterbench_datasets.streams import FrameStreams, Real, autoregress
 from scatterbench_datasets.targets import Display
@@ -57,7 +57,7 @@ def _record(
         streams = FrameStreams(seed, purpose, shown.ids[chunk], frames)
         weather = mist.draw_weather(streams)
         light = mist.transmit(target / 255, weather, streams)
-        return expose(light, streams), target, weather.depth[..., 0, 0]
+        return CAMERA.expose(light, streams), target, weather.depth[..., 0, 0]
 
     speckle, target, depth = in_chunks(record_chunk, len(shown), frames)
     return sb.Pairs(speckle, target, {**shown.labels(frames), "optical_depth": depth})

@@ -53,6 +53,8 @@ def command(as_json: bool, slurm: tuple[str, ...], **options: Any) -> None:
     for one in everything:
         if one.result and one.result.error:
             say(f"{one.method} failed on {one.suite}: {one.result.error}", err=True)
+        if one.reason:
+            say(f"{one.method} is skipped on {one.suite}: {one.reason}", err=True)
     if any(one.status == "stopped" for one in everything):
         say(how_to_continue(options["force"]), err=True)
     sys.exit(runs.exit_code)

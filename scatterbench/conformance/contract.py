@@ -1,16 +1,17 @@
 """The conformance checks themselves. Each returns what is wrong, or None."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 
+from scatterbench.conformance.made_up import first_pairs, made_up_pairs
 from scatterbench.data.library import StoredSplit
 from scatterbench.data.pairs import Pairs
-from scatterbench.errors import MethodError
+from scatterbench.errors import MethodError, NotApplicable
 from scatterbench.prediction.soundness import Probe
 from scatterbench.progress import Monitor
 from scatterbench.runs.job import ChosenMethod
@@ -26,7 +27,6 @@ from scatterbench.workers.serving import explain
 
 CPU = torch.device("cpu")
 USUAL, AWKWARD = Geometry((64, 64), (64, 64)), Geometry((44, 38), (21, 26))
-FRAMES, CLIP_LENGTH = 24, 4
 
 
 class BriefTraining:
@@ -34,7 +34,7 @@ class BriefTraining:
 
     def __init__(self, build: Factory, pairs: Pairs, with_clips: bool) -> None:
         self.build, self.pairs, self.with_clips = build, pairs, with_clips
-        self.geometry = Geometry.of(pairs.speckle.shape, pairs.target.shape)
+        self.geometry = Geometry.of(pairs.speckle.shape, pairs.target.shape, pairs.calibration)
         self.method = self.train()
         self.probe = self.probe_of(self.method)
         self.output = self.probe.output
@@ -104,17 +104,27 @@ def run_checks(
     The frames are those of `split`, or else made up in two geometries.
     """
     build = factory(load_target(choice.spec.target), choice.options, cache(monitor.note))
-    with_clips = "clips" in choice.spec.uses
+    with_clips, calibrated = ("clips" in choice.spec.uses, "medium" in choice.spec.uses)
+
+    def train_on(candidates: Iterable[Pairs]) -> BriefTraining:
+        """On the first pairs that it applies to."""
+        for pairs in candidates:
+            try:
+                return BriefTraining(build, pairs, with_clips)
+            except NotApplicable as error:
+                reason = error
+        raise NotApplicable(f"It does not apply to these frames: {reason}")
+
     try:
-        trial = BriefTraining(
-            build, _first_pairs(split) if split else _made_up_pairs(USUAL), with_clips
-        )
+        given = [first_pairs(split.pairs(calibrated))] if split else None
+        trial = train_on(given or made_up_pairs(USUAL, calibrated))
     except MethodError as error:
         return {"shapes": str(error)}
     problems: dict[str, str | None] = {"shapes": None}
     try:
-        if split is None:
-            BriefTraining(build, _made_up_pairs(AWKWARD), with_clips)
+        with suppress(NotApplicable):
+            if split is None:
+                train_on(made_up_pairs(AWKWARD, calibrated))
     except Exception as error:
         cause = explain(error, monitor)
         problems["shapes"] = f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {cause}"
@@ -124,22 +134,3 @@ def run_checks(
         except Exception as error:
             problems[name] = str(explain(error, monitor))
     return problems
-
-
-def _made_up_pairs(geometry: Geometry) -> Pairs:
-    rng = np.random.default_rng(0)
-    blobs = torch.from_numpy(rng.random((FRAMES, 1, 5, 5), np.float32) ** 3)
-    veiled, target = (
-        torch.nn.functional.interpolate(blobs, size, mode="bilinear")[:, 0].numpy()
-        for size in (geometry.speckle, geometry.target)
-    )
-    speckle = np.clip((0.1 + veiled / 2) * rng.gamma(4, 0.25, veiled.shape), 0, 1)
-    return Pairs(speckle.astype(np.float32), target, {"sequence": np.arange(FRAMES) // CLIP_LENGTH})
-
-
-def _first_pairs(split: StoredSplit) -> Pairs:
-    pairs = split.pairs()
-    chosen = np.arange(FRAMES) % len(pairs)
-    labels = {name: values[chosen] for name, values in pairs.labels.items()}
-    labels["sequence"] = np.arange(FRAMES) // CLIP_LENGTH
-    return Pairs(pairs.speckle[chosen], pairs.target[chosen], labels)

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 
 from scatterbench.cache import cache_root, obtain
+from scatterbench.data.calibration import read_calibration
 from scatterbench.data.identity import current_digests
 from scatterbench.data.imported import imported_metadata
 from scatterbench.data.pairs import (
@@ -40,23 +41,26 @@ class StoredSplit:
     folder: Path
     metadata: SplitMetadata
     labels_digest: str = field(init=False)
+    calibration_digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "labels_digest", self._verified_labels_digest())
-
-    def pairs(self) -> Pairs:
-        """They are the ones that `metadata` describe, whatever has happened since it was opened."""
-        before = self._verified_labels_digest()
-        pairs = read_pairs(self.folder)
-        if {before, self._verified_labels_digest()} != {self.labels_digest}:
-            raise self._changed()
-        return pairs
-
-    def _verified_labels_digest(self) -> str:
-        frames, labels = current_digests(self.folder)
+        frames, labels, calibration = current_digests(self.folder)
         if frames != self.metadata["digest"]:
             raise self._changed()
-        return labels
+        vars(self).update(labels_digest=labels, calibration_digest=calibration)
+
+    def pairs(self, calibrated: bool = False) -> Pairs:
+        """They are the ones that `metadata` describe, whatever has happened since it was opened."""
+        self._require_unchanged()
+        pairs = read_pairs(self.folder)
+        pairs = replace(pairs, calibration=read_calibration(self.folder)) if calibrated else pairs
+        self._require_unchanged()
+        return pairs
+
+    def _require_unchanged(self) -> None:
+        opened = (self.metadata["digest"], self.labels_digest, self.calibration_digest)
+        if current_digests(self.folder) != opened:
+            raise self._changed()
 
     def _changed(self) -> InputError:
         what = f"The {self.split} split of {self.spec.name}"
@@ -93,7 +97,7 @@ def open_split(
             announce(label)
             return write_pairs(folder, make())
 
-        code = harness_digest("data/pairs.py", "data/library.py")
+        code = harness_digest("data/pairs.py", "data/calibration.py", "data/library.py")
         place = cache_root() / "data" / digest([key, parameters, code])
         entry = obtain(place, label, build, lambda entry: trusted or entry.created >= since)
         return StoredSplit(spec, split, parameters, entry.path, cast(SplitMetadata, entry.metadata))
@@ -106,8 +110,8 @@ def open_split(
     whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_metadata(spec, split))
     if preset != "smoke" or whole.metadata["n"] <= SMOKE_FRAMES:
         return whole
-    key = [whole.metadata["digest"], whole.labels_digest]
-    return cached(key, {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs()))
+    key = [whole.metadata["digest"], whole.labels_digest, whole.calibration_digest]
+    return cached(key, {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs(calibrated=True)))
 
 
 def _generate(
@@ -126,7 +130,7 @@ def _generate(
             raise ValueError(f"its targets span {low:g} to {high:g}, outside [0, 1]")
     except (Exception, SystemExit) as error:
         raise ScatterbenchError(f"The dataset {spec.name} failed: {describe(error)}") from error
-    return pairs
+    return pairs if split == "train" else replace(pairs, calibration=None)
 
 
 def _subset(pairs: Pairs) -> Pairs:

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from scatterbench.data.calibration import Calibration, require_fit, write_calibration
 from scatterbench.errors import InputError
 from scatterbench.files import digest, file_digest, write_text
 
@@ -43,6 +44,7 @@ class Pairs:
             imaged: frames that share one count as one draw in the statistics, and by default each
             has its own. Consecutive frames with one value of "sequence" run in time. Reports can
             slice by any other label, such as "category" or "optical_depth".
+        calibration: What is known of the medium, if anything. Only the training split's is kept.
 
     Example:
         ```python
@@ -55,6 +57,7 @@ class Pairs:
     speckle: Frames
     target: Frames
     labels: Labels = field(default_factory=dict)
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         count = len(self.speckle)
@@ -64,6 +67,8 @@ class Pairs:
                     f"{name} must be {count}×H×W and uint8, uint16 or float32, "
                     f"not {frames.shape} {frames.dtype}."
                 )
+        if self.calibration:
+            require_fit(self.calibration, self.speckle.shape[1:], self.target.shape[1:])
         labels = {"object": np.arange(count), **self.labels}
         for name, values in labels.items():
             if len(values) != count:
@@ -80,7 +85,7 @@ class Pairs:
             index: Their positions, or a slice.
         """
         labels = {name: values[index] for name, values in self.labels.items()}
-        return Pairs(self.speckle[index], self.target[index], labels)
+        return Pairs(self.speckle[index], self.target[index], labels, self.calibration)
 
     def sequences(self) -> list[range]:
         """The positions of each sequence's frames. It is empty without the label "sequence"."""
@@ -108,6 +113,8 @@ def write_pairs(folder: Path, pairs: Pairs) -> SplitMetadata:
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / SPECKLE_FILE, np.ascontiguousarray(pairs.speckle))
     np.save(folder / TARGET_FILE, np.ascontiguousarray(pairs.target))
+    if pairs.calibration:
+        write_calibration(folder, pairs.calibration)
     return finish_split(folder, pairs.labels)
 
 
@@ -133,7 +140,7 @@ def split_digest(folder: Path) -> str:
 
 
 def read_pairs(folder: Path) -> Pairs:
-    """Open a stored split. Its frames stay on disk until they are used."""
+    """Open a stored split, without its calibration. Its frames stay on disk until they are used."""
     try:
         stored = json.loads((folder / LABELS_FILE).read_bytes())
         if stored["format"] != FORMAT:

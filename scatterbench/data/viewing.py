@@ -20,7 +20,7 @@ from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as
 from scatterbench.data.sheet import Panel, PictureRow, draw_sheet, is_sheet_of_pairs, white_point
 from scatterbench.files import replacing
 from scatterbench.plugin.options import Preset
-from scatterbench.plugin.specs import Origin
+from scatterbench.plugin.specs import Origin, origin_in_words
 
 COLUMNS = 8
 
@@ -47,7 +47,8 @@ def load_dataset(
         speckle, digits = sb.as_float(pairs.speckle), pairs.labels["category"]
         ```
     """
-    return open_split(load_registry().datasets[name], split, data_seed, preset).pairs()
+    stored = open_split(load_registry().datasets[name], split, data_seed, preset)
+    return stored.pairs(calibrated=True)
 
 
 def show_dataset(
@@ -76,7 +77,7 @@ def show_dataset(
     check_output(path, [".png"], is_sheet_of_pairs, replace)
     splits = {s: open_split(spec, s, data_seed, preset).pairs() for s in spec.splits}
     draw_splits(path, name, spec.origin, splits)
-    say(f"{name}: {spec.origin} data")
+    say(f"{name}: {origin_in_words(spec.origin)}")
     for split, pairs in splits.items():
         say(describe_split(split, pairs))
     return path
@@ -109,7 +110,7 @@ def export_dataset(
     spec, path = load_registry().datasets[name], Path(out)
     signature = f"scatterbench dataset {name}, {spec.origin}".encode()
     check_output(path, [".npz"], lambda file: _signature(file) == signature, replace)
-    say(f"{name}: {spec.origin} data")
+    say(f"{name}: {origin_in_words(spec.origin)}")
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.comment = signature
         for split in spec.splits:
@@ -148,7 +149,8 @@ def draw_splits(path: Path, name: str, origin: Origin, splits: Mapping[str, Pair
         )
         for split, pairs in shown.items()
     ]
-    return draw_sheet(path, f"{name}: {origin} data. Speckle is white at {white:.2g}.", panels)
+    title = f"{name}: {origin_in_words(origin)}. Speckle is white at {white:.2g}."
+    return draw_sheet(path, title, panels)
 
 
 def _strip(side: str, frames: Frames, white: float) -> PictureRow:

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 
 from scatterbench.data.outputs import check_output, has_form
 from scatterbench.errors import IncomparableError, ScatterbenchError
+from scatterbench.plugin.specs import origin_in_words
 from scatterbench.ranking.board import Row
 from scatterbench.ranking.collect import REPORT_KEY, grouped
 from scatterbench.report.tables.table import Cell, Column, Footnotes, Line, Table, number, rounded
@@ -185,7 +186,7 @@ def _is_step_summary(path: Path) -> bool:
 def _table(checks: Sequence[GateCheck]) -> Table:
     first, footnotes = checks[0], Footnotes()
     lines = [_line(check, footnotes) for check in checks]
-    context = f"{first.preset} preset, {first.origin} data"
+    context = f"{first.preset} preset, {origin_in_words(first.origin)}"
     # An empty column can push the table past 80 characters, into a continuation with nothing in it.
     filled = [
         any(cell.text for cell in cells) for cells in zip(*(x.cells for x in lines), strict=True)

@@ -25,7 +25,7 @@ from scatterbench.training.loading import Factory, factory, load_target, new_met
 from scatterbench.training.method import BaseMethod, Geometry
 from scatterbench.training.samples import to_tensor
 from scatterbench.training.seeding import preserving_generators
-from scatterbench.training.tensor_files import load_tensors
+from scatterbench.training.weights import load_weights
 
 # Fewer frames than this do not win back the time that compiling takes.
 COMPILE_FROM_FRAMES = 1000
@@ -105,12 +105,10 @@ def restore(
     result: Result, build: Factory, weights: Path, device: str, accelerate: bool
 ) -> TrainedMethod:
     """The method that `build` makes, given the weights in a file."""
-    tensors, metadata = load_tensors(weights)
+    tensors, geometry = load_weights(weights)
     place = use_device(find_devices(device)[0])
     with preserving_generators():
-        method = new_method(
-            build, Geometry.of(metadata["speckle"], metadata["target"]), place, result.seed
-        )
+        method = new_method(build, geometry, place, result.seed)
     method.load_state_dict(tensors)
     return TrainedMethod(
         method.eval(), Acceleration(place, accelerate), result.seed, result.protocol.preset

@@ -8,9 +8,14 @@ from typing import Literal
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.options import Option
 
-Origin = Literal["simulated", "measured"]
+# From the least real to the most.
+Origin = Literal["simulated", "measured medium, computed frames", "measured"]
 Role = Literal["method", "control", "reference"]
 USES = ("augmentation", "history", "clips", "medium", "outside training")
+
+
+def origin_in_words(origin: str) -> str:
+    return origin if "," in origin else f"{origin} data"
 
 
 def check_name(name: str) -> str:
@@ -66,7 +71,7 @@ class MethodSpec(CodeSpec):
         options: The constructor's keyword arguments, by name.
         uses: What it has beyond single training pairs, for boards to show: "augmentation",
             "history" (earlier frames), "clips" (training sequences, which it is then given) or
-            "medium" (knowledge of the medium).
+            "medium" (the calibration, which it is then given as `geometry.medium`).
         role: "method", or "control" to join every run. The "reference" is the control that returns
             its input, against which the boards' † is tested.
 
@@ -99,7 +104,7 @@ class DatasetSpec(CodeSpec):
 
     Attributes:
         splits: The names of its splits. To be trained on, it needs "train" and "val".
-        origin: "simulated" or "measured", which boards show.
+        origin: "simulated", "measured medium, computed frames" or "measured". Boards show it.
         target: Where the code is, as "module:name". It is called as `function(split, seed=...,
             **options)` and returns that split's `Pairs`, with targets in [0, 1].
         options: The function's other keyword arguments. The preset chooses their values.
@@ -122,6 +127,7 @@ class ScoredSet:
         dataset: The dataset's name.
         split: Which of its splits.
         breakdown: A label, such as "category", each of whose values is also scored separately.
+            Frames whose value is "" are in no part.
     """
 
     name: str

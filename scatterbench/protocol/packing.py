@@ -53,6 +53,7 @@ def split(whole: dict[str, Any], label: str) -> dict[str, dict[str, Any]]:
     return {
         value: {key: {n: [v[i] for i in at] for n, v in of.items()} for key, of in lists.items()}
         for value, at in images.items()
+        if value
     }
 
 

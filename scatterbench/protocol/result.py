@@ -3,7 +3,7 @@
 import math
 import zlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json, to_json
@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 from scatterbench.errors import InputError
 from scatterbench.files import digest, write_text
 from scatterbench.plugin.options import Preset, Value
-from scatterbench.plugin.specs import Origin, Role
+from scatterbench.plugin.specs import Origin, Role, origin_in_words
 from scatterbench.protocol.limits import LARGEST_NUMBER, MAX_RESULT_BYTES, check_size
 from scatterbench.protocol.packing import LONG_LISTS, pack, unpack
 
@@ -125,9 +125,13 @@ class Protocol(Record):
 
     @property
     def origin(self) -> Origin:
-        """Measured only if every set is."""
-        measured = all(data.origin == "measured" for data in self.sets.values())
-        return "measured" if measured else "simulated"
+        """That of the least real set."""
+        origins = [data.origin for data in self.sets.values()]
+        return min(origins, key=get_args(Origin).index, default="simulated")
+
+    @property
+    def origin_in_words(self) -> str:
+        return origin_in_words(self.origin)
 
 
 class MethodInfo(Record):

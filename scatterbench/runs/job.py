@@ -104,6 +104,12 @@ class Request:
         return {**self.suite.training, **clips}
 
     @property
+    def calibration_digest(self) -> str:
+        """Empty unless the method is given a calibration."""
+        given = "medium" in self.method.spec.uses
+        return self.suite.training["train"].calibration_digest if given else ""
+
+    @property
     def trusts_cache(self) -> bool:
         """Whether cached weights are used without running `fit` again."""
         return self.method.spec.self_contained or self.settings.reuse

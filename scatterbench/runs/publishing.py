@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -28,18 +28,20 @@ class Run:
         suite: The suite's name.
         preset: "smoke", "quick" or "paper".
         seed: The training seed.
-        status: "ok", "failed" (`result.error` says why) or "stopped".
-        path: The result file. None for a stopped run.
-        result: That file's content. None for a stopped run.
+        status: "ok", "failed" (`result.error` says why), "skipped" or "stopped".
+        path: The result file. None for a skipped or stopped run.
+        result: That file's content, or None.
+        reason: For a skipped run, why the method does not apply to the suite.
     """
 
     method: str
     suite: str
     preset: str
     seed: int
-    status: Literal["ok", "failed", "stopped"]
+    status: Literal["ok", "failed", "skipped", "stopped"]
     path: Path | None = None
     result: Result | None = None
+    reason: str | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.method} on {self.suite}, seed {self.seed}: {self.status}>"
@@ -60,6 +62,7 @@ class Run:
                 for name in ("method", "suite", "preset", "seed", "status")
             },
             "error": result and result.error,
+            "reason": self.reason,
             "path": self.path and str(nearby(self.path)),
             "origin": result and result.protocol.origin,
             "options": result and result.method.options,
@@ -84,10 +87,7 @@ def publish(job: Job, report: CacheEntry) -> Run:
         if not (copy.exists() and filecmp.cmp(source, copy, shallow=False)):
             with replacing(copy) as scratch:
                 shutil.copyfile(source, scratch)
-    # A failure may be on record without the data or the hardware that this run then had.
-    for file, failure in _earlier(job, f"{job.seed}-????????{FAILED_SUFFIX}"):
-        if failure.protocol.id == job.suite.protocol.id or not failure.protocol.sets:
-            file.unlink(missing_ok=True)
+    _forget_failures(job)
     kept = {"verification": None, "created": result.created}
     if present and present.model_copy(update=kept) == result:
         result = present
@@ -122,6 +122,18 @@ def published(request: Request, since: float) -> Run | None:
 
 def stopped(request: Request) -> Run:
     return _run(request, "stopped", None, None)
+
+
+def skipped(job: Job, reason: str) -> Run:
+    _forget_failures(job)
+    return replace(_run(job, "skipped", None, None), reason=reason)
+
+
+def _forget_failures(job: Job) -> None:
+    # A failure may be on record without the data or the hardware that this run then had.
+    for file, failure in _earlier(job, f"{job.seed}-????????{FAILED_SUFFIX}"):
+        if failure.protocol.id == job.suite.protocol.id or not failure.protocol.sets:
+            file.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> Result | None:

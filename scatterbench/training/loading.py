@@ -132,7 +132,10 @@ def factory(
 def new_method(build: Factory, geometry: Geometry, device: torch.device, seed: int) -> BaseMethod:
     """The same in every process, including whatever random values it keeps outside its weights."""
     seed_everything(device, seed, "initialisation")
-    return build(geometry).to(device)
+    method = build(geometry).to(device)
+    if geometry.medium:
+        geometry.medium.to(device)
+    return method
 
 
 def read_spec(monitor: Monitor, target: str) -> dict[str, Any]:

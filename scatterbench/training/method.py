@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from torch import Tensor, jit, nn
+
+from scatterbench.data.calibration import Calibration
+from scatterbench.medium import Medium, medium_of
 
 if TYPE_CHECKING:
     from scatterbench.training.loop import Training
@@ -19,20 +22,27 @@ class Geometry:
     Attributes:
         speckle: The speckle's height and width, in pixels.
         target: The target's height and width, which may differ from the speckle's.
+        medium: The medium of the training data, for a method whose `uses` has "medium". It is None
+            for any other method, and for a dataset without a calibration.
     """
 
     speckle: tuple[int, int]
     target: tuple[int, int]
+    medium: Medium | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of(cls, speckle: Sequence[int], target: Sequence[int]) -> Geometry:
+    def of(
+        cls, speckle: Sequence[int], target: Sequence[int], calibration: Calibration | None = None
+    ) -> Geometry:
         """The geometry of two arrays, from the last two axes of their shapes.
 
         Args:
             speckle: The shape of the speckle.
             target: The shape of the targets.
+            calibration: What its `medium` is made from.
         """
-        return cls((speckle[-2], speckle[-1]), (target[-2], target[-1]))
+        sizes = (speckle[-2], speckle[-1]), (target[-2], target[-1])
+        return cls(*sizes, medium_of(calibration, *sizes) if calibration else None)
 
 
 class BaseMethod(nn.Module):

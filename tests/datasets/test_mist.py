@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from scatterbench_datasets import mist
-from scatterbench_datasets.camera import expose
+from scatterbench_datasets.camera import CAMERA
 from scatterbench_datasets.mist_datasets import wander
 from scatterbench_datasets.streams import FrameStreams
 
@@ -113,11 +113,11 @@ def test_a_wandering_object_moves_half_a_pixel_a_frame():
 
 @pytest.mark.parametrize("light", [0.0, 0.2, 0.7])
 def test_the_cameras_variance_is_shot_read_and_rounding_noise(light):
-    frames = expose(np.full((20, 1, 64, 64), light), streams(20))
+    frames = CAMERA.expose(np.full((20, 1, 64, 64), light), streams(20))
     electrons, gain = 2000 * (light + 0.017), 255 / 2000
     assert frames.mean() == pytest.approx(gain * electrons, rel=0.005)
     assert frames.var() == pytest.approx(gain**2 * (electrons + 4**2) + 1 / 12, rel=0.02)
 
 
 def test_the_camera_saturates():
-    assert (expose(np.full((1, 1, 8, 8), 3.0), streams(1)) == 255).all()
+    assert (CAMERA.expose(np.full((1, 1, 8, 8), 3.0), streams(1)) == 255).all()

@@ -6,7 +6,7 @@ from itertools import product
 from queue import SimpleQueue
 from typing import Any
 
-from scatterbench.errors import MethodError, ScatterbenchError, Stopped, describe
+from scatterbench.errors import MethodError, NotApplicable, ScatterbenchError, Stopped, describe
 from scatterbench.machine import Device
 from scatterbench.progress import Monitor
 from scatterbench.runs import publishing
@@ -77,6 +77,8 @@ def _run_job(job: Job, monitor: Monitor, fits: dict[object, Fitted | Scatterbenc
         return publishing.publish(job, Pipeline(job, monitor, call, fits).report())
     except Stopped:
         return publishing.stopped(job)
+    except NotApplicable as reason:
+        return publishing.skipped(job, describe(reason))
     except (ScatterbenchError, OSError) as error:
         cleared = last_cleared() > job.settings.started and not isinstance(error, MethodError)
         return publishing.publish_failure(job, CLEARED if cleared else describe(error))

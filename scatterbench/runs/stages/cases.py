@@ -17,8 +17,8 @@ def draw_cases(
 ) -> None:
     protocol = result.protocol
     panels = [_panel(result, name, pairs[name], frames) for name, frames in reconstructions.items()]
-    title = f"{result.method.label} on {protocol.suite} ({protocol.origin} data, {protocol.preset})"
-    draw_sheet(path, title, panels)
+    context = f"{protocol.origin_in_words}, {protocol.preset}"
+    draw_sheet(path, f"{result.method.label} on {protocol.suite} ({context})", panels)
 
 
 def _panel(result: Result, name: str, pairs: Pairs, reconstructions: Frames) -> Panel:

@@ -16,7 +16,7 @@ from scatterbench.runs.stages.keys import CacheSlot
 from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import factory, load_target, new_method
 from scatterbench.training.method import BaseMethod, Geometry
-from scatterbench.training.tensor_files import load_tensors
+from scatterbench.training.weights import load_weights
 
 
 class StageContext:
@@ -39,16 +39,17 @@ class StageContext:
         return time.perf_counter() - self._started
 
     def new_method(self, options: Mapping[str, Value] | None = None) -> BaseMethod:
-        choice, metadata = self.job.method, self.job.suite.training["train"].metadata
+        choice, train = self.job.method, self.job.suite.training["train"]
+        pairs = train.pairs(calibrated=bool(self.job.calibration_digest))
         build = choice.given or factory(self._loaded, options or choice.options, self._note)
-        geometry = Geometry.of(metadata["speckle_shape"], metadata["target_shape"])
+        geometry = Geometry.of(pairs.speckle.shape, pairs.target.shape, pairs.calibration)
         return new_method(build, geometry, self.device, self.job.seed)
 
     def load_method(
         self, weights: CacheEntry, options: Mapping[str, Value] | None = None
     ) -> BaseMethod:
         method = self.new_method(options)
-        method.load_state_dict(load_tensors(weights.path / WEIGHTS_FILE)[0])
+        method.load_state_dict(load_weights(weights.path / WEIGHTS_FILE)[0])
         return method
 
     def obtain(self, slot: CacheSlot, build: Callable[[Path], Metadata]) -> CacheEntry:

@@ -25,6 +25,8 @@ from scatterbench.runs.job import Job, Metric
 
 TRAINING_CODE = (
     "training/**/*.py",
+    "medium.py",
+    "data/calibration.py",
     "data/pairs.py",
     "plugin/literals.py",
     "plugin/neighbours.py",
@@ -139,6 +141,11 @@ def trainings(job: Job) -> Trainings:
     return Trainings(slot.path.with_name(slot.path.name[:16]), slot.label)
 
 
+def skip_slot(job: Job) -> CacheSlot:
+    """For the reason why a method does not apply."""
+    return _slot(job, "checks", job.suite.spec.dataset, trainings(job).stem.name)
+
+
 def check_slot(job: Job, weights: CacheEntry) -> CacheSlot:
     inputs = [_predictor(job, Checked(weights)), harness_digest(*PREDICTION_CODE)]
     return _slot(job, "checks", job.suite.spec.dataset, inputs)
@@ -191,7 +198,15 @@ def _method(job: Job, options: Mapping[str, object]) -> list[object]:
     numerics = [job.device.hardware.device, job.device.hardware.accelerator, versions["torch"]]
     # A method may read any label of its training data, so all of them count.
     data = {name: [s.metadata["digest"], s.labels_digest] for name, s in job.training_data.items()}
-    return [code, dict(options), files, data, numerics, job.settings.accelerate]
+    return [
+        code,
+        dict(options),
+        files,
+        data,
+        job.calibration_digest,
+        numerics,
+        job.settings.accelerate,
+    ]
 
 
 def _predictor(job: Job, checked: Checked) -> list[object]:

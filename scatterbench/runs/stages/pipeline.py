@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from scatterbench.cache import CacheEntry, read_entry
-from scatterbench.errors import MethodError, ScatterbenchError
+from scatterbench.errors import MethodError, NotApplicable, ScatterbenchError, describe
 from scatterbench.files import digest
 from scatterbench.progress import Monitor
 from scatterbench.runs.job import Fitted, Job, Mismatch
@@ -56,6 +56,9 @@ class Pipeline:
 
             keys.check_slot(job, fitted.weights).obtain(check, self.monitor.wait)
             files = dict(job.method.inputs)
+            # The frames of a self-contained dataset determine its calibration.
+            if job.calibration_digest and not job.suite.training["train"].spec.self_contained:
+                files["<calibration>"] = job.calibration_digest
             return keys.Checked(fitted.weights, behaviour=digest(files) if files else "")
         behaviours = Behaviours(job, keys.behaviour_slot(job), self.monitor.wait)
         # Before training, since a method reads its settings when it starts.
@@ -84,11 +87,19 @@ class Pipeline:
         return fitted
 
     def _train(self) -> Fitted:
+        job, skip = self.job, keys.skip_slot(self.job)
+        if job.trusts_cache and not job.settings.force and (known := skip.find()):
+            raise NotApplicable(known.metadata["reason"])
         excluded: frozenset[Path] = frozenset()
-        while isinstance(outcome := self.call("train", self.job, excluded), Mismatch):
-            if not excluded:
-                self.monitor.note("It does not repeat its cached training, so that is not used.")
-            excluded |= outcome.checkpoints
+        try:
+            while isinstance(outcome := self.call("train", job, excluded), Mismatch):
+                if not excluded:
+                    self.monitor.note("It does not repeat its cached training, which is not used.")
+                excluded |= outcome.checkpoints
+        except NotApplicable as error:
+            reason = {"reason": describe(error)}
+            skip.obtain(lambda folder: reason, self.monitor.wait)
+            raise
         return outcome
 
     def _still_holds(self, witness: SeedRecord) -> bool | None:

@@ -26,7 +26,7 @@ from scatterbench.training.replay.sketches import (
     trained_alike,
 )
 from scatterbench.training.samples import Clips, Samples
-from scatterbench.training.tensor_files import save_tensors
+from scatterbench.training.weights import save_weights
 
 
 def train(
@@ -131,7 +131,7 @@ def _store(
     texts = [value for value in choice.options.values() if isinstance(value, str)]
 
     def build(folder: Path) -> Metadata:
-        save_tensors(folder / WEIGHTS_FILE, method.state_dict(), asdict(method.geometry))
+        save_weights(folder / WEIGHTS_FILE, method)
         snapshot.write(folder)
         for checkpoint in () if choice.spec.self_contained else checkpoints.used:
             shutil.copyfile(checkpoint, folder / checkpoint.name)
