@@ -72,7 +72,7 @@ class Convolution(Medium):
         self.offset = calibration.offset or centre
         # What wraps round must land outside the frame, and all three must fit.
         least = (np.subtract(full, self.offset), np.add(self.offset, speckle_shape), speckle_shape)
-        sides = np.max([*least, self.psfs.shape[1:], target_shape], axis=0)
+        sides = np.array([*least, self.psfs.shape[1:], target_shape]).max(0)
         height, width = (next_fast_len(int(side), real=True) for side in sides)
         self.grid = (height, width)
         placed = _padded(self.psfs, self.grid).roll((-self.offset[0], -self.offset[1]), (1, 2))

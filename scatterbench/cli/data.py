@@ -37,6 +37,8 @@ def command() -> None:
     help="Where the speckle is in a side-by-side image.",
 )
 @click.option("--manifest", metavar="CSV", help="A table with the columns speckle and target.")
+@click.option("--psf", metavar="SOURCE", help="The medium's point spread function, or several.")
+@click.option("--matrix", metavar="SOURCE", help="Its transmission matrix, camera × target pixels.")
 @click.option("--unseen", metavar="CONDITION", multiple=True, help="Hold it out. Repeatable.")
 @click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
 @click.option(
@@ -108,7 +110,7 @@ def show(name: str, **options: Any) -> None:
 @preset_option
 @flags.replace
 def export(name: str, **options: Any) -> None:
-    """Write each split's <split>_speckle and <split>_target, as N×H×W float32."""
+    """Write each <split>_speckle and <split>_target as N×H×W float32, and any calibration."""
     from scatterbench.data.viewing import export_dataset
 
     say(f"Wrote {export_dataset(name, say=say, **options)}")

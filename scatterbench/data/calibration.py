@@ -51,7 +51,8 @@ class Calibration:
             raise InputError("A calibration has either psfs or matrices.")
         for name, kind in ARRAY_TYPES.items():
             if (given := getattr(self, name)) is not None:
-                array, axes = np.ascontiguousarray(given, kind), 2 if name == "modes" else 3
+                array: NDArray[Any] = np.ascontiguousarray(given, kind)
+                axes = 2 if name == "modes" else 3
                 if array.ndim != axes or not array.any() or not np.isfinite(array).all():
                     raise InputError(
                         f"A calibration's {name} must have {axes} axes, be finite and not be all "

@@ -10,6 +10,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from scatterbench.data.calibration import Calibration, to_arrays
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.formats.arrays import read_npy, write_npy
 from scatterbench.data.importing.formats.limits import BLOCK_BYTES
@@ -94,7 +95,8 @@ def export_dataset(
 ) -> Path:
     """Write a dataset as one NPZ file, for other tools.
 
-    It holds `<split>_speckle` and `<split>_target`, N×H×W float32, and each `<split>_<label>`.
+    It holds `<split>_speckle` and `<split>_target`, N×H×W float32, each `<split>_<label>`,
+    and each field of any `Calibration` as `calibration_<field>`.
 
     Args:
         name: The dataset's name.
@@ -118,11 +120,21 @@ def export_dataset(
             for side, file in (("speckle", SPECKLE_FILE), ("target", TARGET_FILE)):
                 with archive.open(f"{split}_{side}.npy", "w", force_zip64=True) as member:
                     _write_floats(member, stored.folder / file)
-            for label, values in stored.pairs().labels.items():
-                with archive.open(f"{split}_{label}.npy", "w") as member:
+            pairs = stored.pairs(calibrated=True)
+            arrays = {f"{split}_{label}": values for label, values in pairs.labels.items()}
+            for key, values in (arrays | _calibration_arrays(pairs.calibration)).items():
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, values, allow_pickle=False)
-            say(describe_split(split, stored.pairs()))
+            say(describe_split(split, pairs))
     return path
+
+
+def _calibration_arrays(calibration: Calibration | None) -> dict[str, Frames]:
+    """Matrices act on the target's pixels, as `data import --matrix` takes them."""
+    arrays = to_arrays(calibration) if calibration else {}
+    if "modes" in arrays:
+        arrays["matrices"] = arrays["matrices"] @ arrays.pop("modes")
+    return {f"calibration_{name}": values for name, values in arrays.items()}
 
 
 def describe_split(split: str, pairs: Pairs) -> str:

@@ -23,6 +23,9 @@ PINNED = {
     ("mist-sequences", "1"): (45.815, 10.287, "08058a8ebc4ed759"),
     ("diffuser", "1"): (72.858, 33.958, "055a6bff89f06ac8"),
     ("fiber", "1"): (29.085, 33.316, "39950269420f4e26"),
+    ("bent-fiber", "1"): (8.078, 21.454, "e90ec84015ba46a0"),
+    ("bent-fiber-live", "1"): (8.373, 23.379, "45066f2e210e4c72"),
+    ("lensless", "1"): (10688.112, 37.471, "154b91b0189df961"),
 }
 
 
@@ -58,6 +61,8 @@ def test_frames_depend_on_the_seed_and_not_on_sizes_chunks_or_threads(name, monk
     monkeypatch.setattr(chunks, "CHUNK_FRAMES", 13)
     monkeypatch.setattr(chunks, "MOST_THREADS", 1)
     more = {key: size + 1 for key, size in preset_values(SPECS[name].options, "smoke").items()}
+    # More frames at each step make another course of the press.
+    more.pop("each_step", None)
     assert small < set(frames_of(build(name, split, **more)))
     assert not small & set(frames_of(build(name, split, seed=1)))
 

@@ -1,12 +1,14 @@
 """Who is given a dataset's medium, and what happens to a method that does not apply."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import scatterbench as sb
-from support import cli, write
+from scatterbench.training.samples import to_tensor
+from support import ROOT, cli, write
 
 LAB = """
     import scatterbench as sb
@@ -48,3 +50,13 @@ def test_plugin_check_finds_a_medium_that_the_method_applies_to():
     sb.assert_conforms("lab.py:Knowing")
     [check] = sb.check_method("lab.py:Blind")
     assert "It needs a matrix" in check.problem
+
+
+def test_the_manuals_method_deconvolves():
+    page = (ROOT / "docs/calibration.md").read_text()
+    names, pairs = {}, sb.load_dataset("lensless", "train", preset="smoke").take(slice(4))
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    geometry = sb.Geometry.of(pairs.speckle.shape, pairs.target.shape, pairs.calibration)
+    frames, targets = (to_tensor(side) for side in (pairs.speckle, pairs.target))
+    few, many = ((names["Landweber"](geometry, n)(frames) - targets).norm() for n in (5, 50))
+    assert many < few < targets.norm()

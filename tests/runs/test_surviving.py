@@ -171,7 +171,7 @@ def test_several_gpus_take_a_job_each(monkeypatch):
         if job.method.spec.role == "method":
             together.wait()
             used[job.seed] = job.device.name
-        return local.store.stopped(job)
+        return local.publishing.stopped(job)
 
     monkeypatch.setattr(
         benchmark, "find_devices", lambda _: [Device(f"cuda:{i}", hardware) for i in (0, 1)]

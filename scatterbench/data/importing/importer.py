@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from scatterbench.data.calibration import write_calibration
 from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
 from scatterbench.data.importing import scaling, splitting
+from scatterbench.data.importing.calibrating.source import read_medium
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Pair, Progress, Side, halves, load_pairs
@@ -39,6 +41,8 @@ def import_dataset(
     side_by_side: FileSource | None = None,
     speckle_half: Half = "left",
     manifest: FileSource | None = None,
+    psf: FileSource | None = None,
+    matrix: FileSource | None = None,
     unseen: str | Collection[str | int | float] = (),
     sequences: bool = False,
     split_names: Mapping[str, str] | None = None,
@@ -74,6 +78,8 @@ def import_dataset(
         side_by_side: Images that hold the speckle and the target as two halves.
         speckle_half: Where the speckle is in those: "left" or "right".
         manifest: A CSV file with the columns `speckle` and `target`.
+        psf: The medium's point spread function, as an image at the frames' pixel pitch, or several.
+        matrix: Its transmission matrix, camera pixels × target pixels (docs/calibration.md).
         unseen: Conditions to keep out of training. They are scored as the set "unseen".
         sequences: Whether the frames of each stack run in time.
         split_names: Maps your names for splits to "train", "val", "test", "unseen" or "skip".
@@ -116,6 +122,7 @@ def import_dataset(
     scaling.check_range(target_range, "--target-range")
     held_out = {plain_name(str(c)) for c in ([unseen] if isinstance(unseen, str) else unseen)}
     notes: list[str] = []
+    calibrate = read_medium(psf, matrix, notes)
 
     with staging(name, replace, installed) as folder, ExitStack() as opened:
         sources = speckle, target, side_by_side, manifest
@@ -174,6 +181,8 @@ def import_dataset(
         if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
             raise InputError("The files changed during the import. Import them once they are done.")
         metadata = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
+        if calibrate:
+            write_calibration(folder / "train", calibrate(read_pairs(folder / "train"), recipes[0]))
 
         imported = Imported(
             name=name,

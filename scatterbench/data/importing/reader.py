@@ -136,7 +136,7 @@ class Reader(ExitStack):
         if entry.values is not None:
             yield from self._unstack(Array.of(entry.values), entry)
         elif suffix in KEYED_SUFFIXES:
-            yield from self._unstack(self._keyed(entry), entry)
+            yield from self._unstack(self.keyed(entry), entry)
         elif suffix in PICKLE_SUFFIXES:
             raise UnusableError(PICKLE_REFUSAL)
         elif suffix not in DATA_SUFFIXES:
@@ -164,7 +164,7 @@ class Reader(ExitStack):
         else:
             yield read_picture(file, self._display)
 
-    def _keyed(self, entry: FileEntry) -> Array:
+    def keyed(self, entry: FileEntry) -> Array:
         container = self.container(entry.path)
         if (key := entry.key) is None:
             if len(keys := container.keys()) != 1:
