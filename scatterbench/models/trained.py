@@ -22,7 +22,7 @@ from scatterbench.runs.job import WEIGHTS_FILE
 from scatterbench.runs.stages.snapshot import CODE_FOLDER
 from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import Factory, factory, load_target, new_method
-from scatterbench.training.method import BaseMethod, Geometry
+from scatterbench.training.method import BaseMethod
 from scatterbench.training.samples import to_tensor
 from scatterbench.training.seeding import preserving_generators
 from scatterbench.training.weights import load_weights
