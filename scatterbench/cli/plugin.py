@@ -5,6 +5,7 @@ import shlex
 import click
 
 from scatterbench.cli.output import say
+from scatterbench.text import printable
 
 
 @click.group("plugin")
@@ -35,11 +36,7 @@ def check(context: click.Context, method: str, suite: str | None) -> None:
     """Check that METHOD (a name, or file.py:Class) keeps the contract."""
     from scatterbench.conformance.method_check import check_method
 
-    def note(text: str) -> None:
-        for line in text.splitlines():
-            say(line)
-
-    checks = check_method(method, suite, note=note)
+    checks = check_method(method, suite, note=lambda text: click.echo(printable(text)))
     for one in checks:
         outcome, cause = ("FAIL", f": {one.problem}") if one.problem else ("ok  ", "")
         say(f"{outcome} {one.method}: {one.name}{cause}")

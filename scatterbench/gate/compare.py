@@ -221,14 +221,12 @@ def _is_repeat(old: LoadedResult, new: LoadedResult) -> bool:
 
 def _decided(findings: Sequence[GateCheck | PendingCheck], alpha: float) -> list[GateCheck]:
     """Quality, stability and speed are corrected apart, and share `alpha` equally."""
-    trials = [
-        (i, finding) for i, finding in enumerate(findings) if isinstance(finding, PendingCheck)
-    ]
-    families = grouped(trials, lambda pair: pair[1].check.kind)
+    trials = {i: found for i, found in enumerate(findings) if isinstance(found, PendingCheck)}
+    families = grouped(trials, lambda index: trials[index].check.kind)
     adjusted = {
         index: min(1.0, float(p) * len(families))
         for family in families
-        for (index, _), p in zip(family, holm([t.check.p or 0 for _, t in family]), strict=True)
+        for index, p in zip(family, holm([trials[i].check.p or 0 for i in family]), strict=True)
     }
     return [
         _verdict(finding, adjusted[index], alpha) if isinstance(finding, PendingCheck) else finding

@@ -29,15 +29,13 @@ def time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tupl
                 worker.answer(Monitor())
         except InputError as error:
             raise IncomparableError(f"Cannot time in turns. {error}") from error
-        measured = []
+        fastest: list[list[float]] = [[], []]
         for number in range(rounds):
-            fastest = [0.0, 0.0]
             # Going first is neither always an advantage nor always a handicap.
             for side in (number % 2, 1 - number % 2):
                 workers[side].ask("next")
-                fastest[side] = workers[side].answer(Monitor())
-            measured.append((fastest[0], fastest[1]))
-        return measured
+                fastest[side].append(workers[side].answer(Monitor()))
+        return list(zip(*fastest, strict=True))
 
 
 def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
