@@ -9,6 +9,7 @@ from scatterbench.training.loading import load_target
 from support import SQUARE
 
 WITH_OPTIONS = "dynaflownet pix2pix cyclegan bbdm glimpse glimpse-stream ridge speckle-correlation"
+WITH_OPTIONS += " unet nafnet mlp"
 
 
 def test_values_are_attributes_and_survive_a_copy():
