@@ -13,7 +13,7 @@ def _for_batch_norm(training: dict[str, sb.Option]) -> dict[str, sb.Option]:
 UNET_OPTIONS = {
     **_for_batch_norm(
         sb.training_options(
-            quick_steps=2400, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=8
+            quick_steps=5000, learning_rate=1e-3, quick_learning_rate=2e-3, quick_batch_size=4
         )
     ),
     "growth": sb.Option(12, "Channels that each dense layer adds", quick=8, smoke=4, minimum=1),
@@ -23,7 +23,7 @@ UNET_OPTIONS = {
 }
 NAFNET_OPTIONS = {
     **sb.training_options(
-        quick_steps=3200, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=8
+        quick_steps=7000, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=8
     ),
     "width": sb.Option(32, "Channels of the first level", quick=16, smoke=4, minimum=1),
     "blocks": sb.Option(
@@ -36,11 +36,11 @@ NAFNET_OPTIONS = {
 }
 MLP_OPTIONS = {
     **_for_batch_norm(
-        sb.training_options(quick_steps=8000, learning_rate=1e-3, quick_batch_size=64)
+        sb.training_options(quick_steps=5000, learning_rate=1e-3, quick_batch_size=64)
     ),
     "hidden": sb.Option(1024, "Units of the hidden layer", smoke=32, minimum=1),
     "dropout": sb.Option(0.2, "Share of the hidden units dropped", minimum=0, maximum=0.9),
-    "batch_norm": sb.Option(False, "Normalise the hidden units before their sigmoid"),
+    "batch_norm": sb.Option(False, "Normalise the hidden units before their sigmoid", quick=True),
 }
 
 

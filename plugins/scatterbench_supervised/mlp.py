@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_supervised import MLP_OPTIONS
@@ -30,11 +31,14 @@ class MLP(sb.Supervised):
             nn.Sigmoid(),
             nn.Dropout(settings.dropout),
             nn.Linear(hidden, outputs),
-            nn.Sigmoid(),
             nn.Unflatten(1, image),
         )
         super().__init__(geometry, network, **training_values(options))
 
+    def loss(self, reconstruction: Tensor, target: Tensor) -> Tensor:
+        """Unlike the squared error, cross-entropy still pulls where the sigmoid is saturated."""
+        return functional.binary_cross_entropy(reconstruction, target)
+
     def forward(self, speckle: Tensor) -> Tensor:
-        """It gives the target's size itself, so it needs no grid."""
-        return self.network(speckle)
+        """It gives the target's size, so it needs no grid. The last sigmoid stays in float32."""
+        return self.network(speckle).sigmoid()
