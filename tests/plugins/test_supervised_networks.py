@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 from skimage.metrics import peak_signal_noise_ratio
 from torch import nn
 from torch.nn import functional
@@ -26,7 +27,7 @@ def veiled_pairs(count=22):
 def test_nafnet_has_the_published_size_in_colour(width, parameters):
     with torch.device("meta"):
         network = nafnet.Network(3, width, "published", patch=1)
-    # The first is its authors' count. The second is their script's, which drops the last digits.
+    # From issues 60 and 51 of megvii-research/NAFNet.
     assert count_parameters(network) / 1e6 == pytest.approx(parameters, rel=1e-3)
 
 
@@ -138,6 +139,21 @@ def test_a_network_that_gives_nothing_is_scaled_to_the_mean():
 def test_mlp_has_the_authors_size_on_their_frames():
     method = build("mlp", "paper", sb.Geometry((64, 64), (28, 28)))
     assert count_parameters(method) == (64 * 64 + 1) * 1024 + (1024 + 1) * 28 * 28
+
+
+def test_mlp_is_two_sigmoid_layers():
+    method = build("mlp", "paper", sb.Geometry((3, 4), (2, 5))).eval()
+    first, first_bias, second, second_bias = (p.detach().numpy() for p in method.parameters())
+    frames = random_images(2, 1, 3, 4)
+    hidden = expit(frames.numpy().reshape(2, 12) @ first.T + first_bias)
+    expected = expit(hidden @ second.T + second_bias).reshape(2, 1, 2, 5)
+    np.testing.assert_allclose(method(frames).detach(), expected, atol=1e-6)
+
+
+def test_mlps_loss_pulls_a_saturated_pixel_by_its_whole_error():
+    logit, target = torch.full((1, 1, 1, 1), -20.0).requires_grad_(), torch.full((1, 1, 1, 1), 0.3)
+    build("mlp", "smoke", SMALL).loss(logit.sigmoid(), target).backward()
+    assert logit.grad.item() == pytest.approx(-0.3)
 
 
 @pytest.mark.parametrize("sizes", [((2048, 2048), (16, 16)), ((16, 16), (2048, 2048))])
