@@ -1,0 +1,28 @@
+"""The `admm` method."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import scatterbench as sb
+from scatterbench_deconvolution import ADMM_OPTIONS
+from scatterbench_deconvolution.blur import Blur
+from scatterbench_deconvolution.steps import START, Steps
+from scatterbench_deconvolution.tuning import tune
+
+
+class Admm(sb.Method):
+    """Repeats one step, whose weight of total variation and three penalties come from validation."""
+
+    def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
+        super().__init__(geometry)
+        self.settings = sb.OptionValues(ADMM_OPTIONS, options)
+        self.steps = Steps(Blur(geometry))
+        self.penalties = nn.Buffer(torch.tensor([START]))
+
+    def fit(self, training: sb.Training) -> None:
+        tune(self.penalties, self, training.val, self.settings.tuning_frames)
+
+    def forward(self, speckle: Tensor) -> Tensor:
+        return self.steps(speckle, self.penalties, self.settings.iterations).clamp(0, 1)
