@@ -13,7 +13,7 @@ from scatterbench_deconvolution.tuning import tune
 
 
 class Admm(sb.Method):
-    """Repeats one step, whose weight of total variation and three penalties come from validation."""
+    """Repeats one step, whose τ, μ₁, μ₂ and μ₃ come from validation."""
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)

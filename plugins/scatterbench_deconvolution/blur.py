@@ -45,7 +45,7 @@ class Blur(nn.Module):
         return light, transfer[best, None]
 
     def filtered(self, light: Tensor, transfer: Tensor, penalty: Tensor) -> Tensor:
-        """The spectrum from Wiener's filter, H* / (|H|² + penalty), with the unseen part guessed."""
+        """The spectrum after Wiener's filter, H* / (|H|² + penalty). The unseen is guessed."""
         bridged = _bridged(_bridged(light, self.grid[1]).mT, self.grid[0]).mT
         return self.spectrum(bridged) * (transfer.conj() / (power(transfer) + penalty + 1e-12))
 
