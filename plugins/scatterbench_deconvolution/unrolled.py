@@ -35,18 +35,15 @@ class AdmmUnet(sb.Method):
         )
 
         def step(batch: sb.Batch) -> dict[str, Tensor]:
-            loss = functional.mse_loss(self._restored(batch.speckle), batch.target)
+            loss = functional.mse_loss(self(batch.speckle), batch.target)
             optimiser.minimise(loss)
             return {"loss": loss}
 
         training.loop(step, settings.train_steps, settings.batch_size)
 
     def forward(self, speckle: Tensor) -> Tensor:
-        return self._restored(speckle).clamp(0, 1)
-
-    def _restored(self, speckle: Tensor) -> Tensor:
         image = self._unrolled(speckle)
-        return image + self.unet(image)
+        return (image + self.unet(image)).clamp(0, 1)
 
     def _unrolled(self, speckle: Tensor) -> Tensor:
         return self.steps(speckle, self.penalties * (PACE * self.log_factors).exp())

@@ -1,6 +1,6 @@
 """What a GPU asks of each built-in method, checked on the meta device, which needs none."""
 
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +15,7 @@ from support import build
 
 META = torch.device("meta")
 GEOMETRY = sb.Geometry((40, 48), (32, 32))
+MEDIA = (sb.Calibration(psfs=np.ones((2, 5, 5))),)
 aten = torch.ops.aten
 TRANSFERS = (aten._to_copy.default, aten.copy_.default, aten._local_scalar_dense.default)
 
@@ -79,6 +80,14 @@ def stand_in_training(border):
     )
 
 
+def build_where_it_applies(name, **options):
+    for calibration in (None, *MEDIA):
+        with suppress(sb.NotApplicable):
+            geometry = sb.Geometry.of(GEOMETRY.speckle, GEOMETRY.target, calibration)
+            return build(name, "smoke", geometry, **options)
+    raise AssertionError(f"{name} applies to none of MEDIA")
+
+
 def fit_and_predict(method, fits=True):
     method.to(META)
     shapes = [(1, *GEOMETRY.speckle)]
@@ -94,7 +103,7 @@ def fit_and_predict(method, fits=True):
 def test_steps_and_predictions_never_touch_the_host(name, options, monkeypatch):
     # The meta device has no autocast, not even to turn off.
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
-    output = fit_and_predict(build(name, "smoke", GEOMETRY, **options))
+    output = fit_and_predict(build_where_it_applies(name, **options))
     assert tree_leaves(output)[0].shape == (2, 1, *GEOMETRY.target)
 
 
