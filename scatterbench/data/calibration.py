@@ -67,6 +67,8 @@ def require_fit(calibration: Calibration, speckle: Sequence[int], target: Sequen
     """Refuse a matrix that does not lead from targets to frames of these shapes."""
     if calibration.matrices is None:
         return
+    if len(speckle) > 2:
+        raise InputError("A transmission matrix holds for one wavelength, so frames must be grey.")
     rows, columns = calibration.matrices.shape[1:]
     modes, pixels = (columns, columns) if calibration.modes is None else calibration.modes.shape
     if (rows, modes, pixels) != (np.prod(speckle), columns, np.prod(target)):

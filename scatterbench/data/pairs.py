@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scatterbench.data.calibration import Calibration, require_fit, write_calibration
+from scatterbench.data.mapping import open_frames
 from scatterbench.errors import InputError
 from scatterbench.files import digest, file_digest, write_text
 
 FORMAT = 1
+RGB = 3
 STORED_TYPES = (np.uint8, np.uint16, np.float32)
 SPECKLE_FILE, TARGET_FILE, LABELS_FILE = "speckle.npy", "target.npy", "labels.json"
 
@@ -33,18 +35,25 @@ def as_float(frames: Frames) -> NDArray[np.float32]:
     return np.array(frames, dtype=np.float32)
 
 
+def channels_of(shape: Sequence[int]) -> int:
+    """Of stored frames: 3 for N×H×W×3, and otherwise 1."""
+    return RGB if tuple(shape[3:]) == (RGB,) else 1
+
+
 @dataclass(frozen=True)
 class Pairs:
     """One split of a dataset: speckle frames, their targets and their labels. `len` counts them.
 
     Attributes:
-        speckle: What the camera saw, N×H×W, as uint8, uint16 or float32.
-        target: What should be reconstructed, N×h×w, in one of the same types.
+        speckle: What the camera saw, as uint8, uint16 or float32: N×H×W, or N×H×W×3 for RGB.
+        target: What should be reconstructed, in one of the same types: N×h×w, or N×h×w×3 if the
+            speckle is RGB.
         labels: Arrays by name, with a number or a string for each frame. "object" says what was
             imaged: frames that share one count as one draw in the statistics, and by default each
             has its own. Consecutive frames with one value of "sequence" run in time. Reports can
             slice by any other label, such as "category" or "optical_depth".
         calibration: What is known of the medium, if anything. Only the training split's is kept.
+            In colour, the same point spread functions serve every channel.
 
     Example:
         ```python
@@ -62,11 +71,17 @@ class Pairs:
     def __post_init__(self) -> None:
         count = len(self.speckle)
         for name, frames in (("speckle", self.speckle), ("target", self.target)):
-            if frames.ndim != 3 or frames.dtype not in STORED_TYPES or len(frames) != count:
+            shaped = frames.ndim == 3 or channels_of(frames.shape) == RGB
+            if not shaped or frames.dtype not in STORED_TYPES or len(frames) != count:
                 raise InputError(
-                    f"{name} must be {count}×H×W and uint8, uint16 or float32, "
+                    f"{name} must be {count}×H×W or {count}×H×W×3, and uint8, uint16 or float32, "
                     f"not {frames.shape} {frames.dtype}."
                 )
+        if self.speckle.ndim != self.target.ndim:
+            raise InputError(
+                f"speckle {self.speckle.shape} and target {self.target.shape} must both be grey or "
+                "both be RGB. Repeat the grey one: np.repeat(frames[..., None], 3, axis=-1)."
+            )
         if self.calibration:
             require_fit(self.calibration, self.speckle.shape[1:], self.target.shape[1:])
         labels = {"object": np.arange(count), **self.labels}
@@ -145,7 +160,7 @@ def read_pairs(folder: Path) -> Pairs:
         stored = json.loads((folder / LABELS_FILE).read_bytes())
         if stored["format"] != FORMAT:
             raise InputError(f"{folder} needs a newer scatterbench (format {stored['format']}).")
-        speckle, target = (np.load(folder / f, mmap_mode="r") for f in (SPECKLE_FILE, TARGET_FILE))
+        speckle, target = (open_frames(folder / f) for f in (SPECKLE_FILE, TARGET_FILE))
         return Pairs(speckle, target, stored["labels"])
     except (OSError, ValueError, KeyError, EOFError) as error:
         raise InputError(f"The data in {folder} are damaged: {error}") from error

@@ -37,7 +37,7 @@ def white_point(frames: Frames) -> float:
 
 
 def to_bytes(frames: Frames, white: float) -> Frames:
-    """Frames as 8-bit grey for display."""
+    """Frames as 8-bit grey or RGB for display."""
     return np.rint(np.clip(as_float(frames) / white, 0, 1) * 255).astype(np.uint8)
 
 
@@ -45,20 +45,21 @@ def draw_sheet(path: Path, title: str, panels: Sequence[Panel]) -> Path:
     font, large = ImageFont.load_default(13), ImageFont.load_default(16)
     columns = max(len(panel.captions) for panel in panels)
     width = max(LABEL_WIDTH + columns * (CELL + GAP), round(large.getlength(title))) + 2 * MARGIN
-    sheet = Image.new("L", (width, _height([len(panel.strips) for panel in panels])), 255)
+    mode = "RGB" if any(s.frames.ndim == 4 for panel in panels for s in panel.strips) else "L"
+    sheet = Image.new(mode, (width, _height([len(panel.strips) for panel in panels])), "white")
     pen = ImageDraw.Draw(sheet)
-    pen.text((MARGIN, MARGIN), title, font=large)
+    pen.text((MARGIN, MARGIN), title, "black", large)
     lefts = [MARGIN + LABEL_WIDTH + column * (CELL + GAP) for column in range(columns)]
     top = MARGIN + LINE + GAP
     for panel in panels:
-        pen.text((MARGIN, top + GAP), panel.heading, font=large)
+        pen.text((MARGIN, top + GAP), panel.heading, "black", large)
         for left, caption in zip(lefts, panel.captions, strict=False):
             while font.getlength(caption) > CELL:
                 caption = "…" + caption[2:]
-            pen.text((left, top + GAP + LINE), caption, font=font)
+            pen.text((left, top + GAP + LINE), caption, "black", font)
         top += 2 * LINE + GAP
         for strip in panel.strips:
-            pen.text((MARGIN, top + CELL // 2), strip.label, font=font, anchor="lm")
+            pen.text((MARGIN, top + CELL // 2), strip.label, "black", font, anchor="lm")
             for left, frame in zip(lefts, to_bytes(strip.frames, strip.white), strict=False):
                 sheet.paste(_fit(frame), (left, top))
             top += CELL + GAP
@@ -68,11 +69,11 @@ def draw_sheet(path: Path, title: str, panels: Sequence[Panel]) -> Path:
 
 
 def is_sheet_of_pairs(path: Path) -> bool:
-    """Known by its layout: a grey picture of panels with two strips each, in white margins."""
+    """Known by its layout: a picture of panels with two strips each, in white margins."""
     try:
         with Image.open(path, formats=["PNG"]) as picture:
             panels, rest = divmod(picture.height - _height([]), _height([2]) - _height([]))
-            if picture.mode != "L" or panels < 1 or rest:
+            if picture.mode not in ("L", "RGB") or panels < 1 or rest:
                 return False
             pixels = np.asarray(picture)
     except (OSError, Image.DecompressionBombError):
@@ -89,7 +90,7 @@ def _height(strips_by_panel: Sequence[int]) -> int:
 
 
 def _fit(frame: Frames) -> Image.Image:
-    scale = CELL / max(frame.shape)
+    scale = CELL / max(frame.shape[:2])
     size = (max(1, round(frame.shape[1] * scale)), max(1, round(frame.shape[0] * scale)))
     resampling = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
     return Image.fromarray(frame).resize(size, resampling)

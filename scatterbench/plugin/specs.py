@@ -176,6 +176,8 @@ class MetricSpec(CodeSpec):
         unit: Such as "dB".
         decimals: How many tables show.
         everywhere: False to score it only on the suites that name it.
+        colour: True if it takes RGB, as a last axis of 3. Otherwise it is called on each channel of
+            RGB images, and the three scores are averaged.
     """
 
     target: str
@@ -184,3 +186,4 @@ class MetricSpec(CodeSpec):
     unit: str = ""
     decimals: int = 4
     everywhere: bool = True
+    colour: bool = False

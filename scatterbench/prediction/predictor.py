@@ -19,7 +19,7 @@ from scatterbench.protocol.timing import THROUGHPUT_BATCH
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import TensorFunction, graphed
 from scatterbench.training.method import BaseMethod, RandomMethod, StreamMethod
-from scatterbench.training.samples import to_tensor
+from scatterbench.training.samples import to_frames, to_tensor
 from scatterbench.training.seeding import seed_everything
 
 # Frames larger than 128×128 go in smaller batches.
@@ -32,7 +32,7 @@ def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
 
 
 class Predictor:
-    """`example` is one real frame, 1×1×H×W. A short run turns `compiled` off.
+    """`example` is one real frame, 1×C×H×W. A short run turns `compiled` off.
 
     With `costed`, the work of one call is counted, before acceleration hides it.
     """
@@ -48,6 +48,7 @@ class Predictor:
     ) -> None:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
+        pixels *= method.geometry.channels
         self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
         # Unlike each other, so that a value frozen into a trace shows.
         self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
@@ -101,7 +102,7 @@ class Predictor:
             if not images.isfinite().all():
                 raise MethodError("It returned NaN or infinity.")
             live = [row for row, sequence in enumerate(group) if moment < len(sequence)]
-            yield np.array(numbers)[live], images[live, 0].numpy()
+            yield np.array(numbers)[live], to_frames(images[live])
 
     def _forward(self, speckle: Tensor, *extra: Tensor) -> list[Tensor]:
         output = self.method(speckle, *extra)
@@ -110,7 +111,7 @@ class Predictor:
             if not isinstance(output, tuple) or len(output) != 2:
                 raise MethodError("A StreamMethod must return the reconstruction and the state.")
             output, *states = output
-        wanted = (len(speckle), 1, *self.method.geometry.target)
+        wanted = (len(speckle), self.method.geometry.channels, *self.method.geometry.target)
         if not isinstance(output, Tensor) or not output.is_floating_point():
             kind = output.dtype if isinstance(output, Tensor) else type(output).__name__
             raise MethodError(f"It returned {kind}, not a floating-point tensor.")

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scatterbench.data.pairs import Frames, Pairs
+from scatterbench.data.pairs import RGB, Frames, Pairs
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.channels import unwrapped
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.sketches import Sketch, difference, sketch
 from scatterbench.training.samples import to_tensor
@@ -45,7 +46,7 @@ class Probe:
         self._kind = "cpu" if device.type == "cpu" else "gpu"
 
     def images(self, speckle: Tensor) -> Tensor:
-        """For a method with a memory, a second channel holds the images of a second call."""
+        """For a method with a memory, further channels hold the images of a second call."""
         images, state = self.predictor(speckle.clone(), range(len(speckle)))
         if state is not None:
             later = self.predictor(speckle.clone(), range(len(speckle)), state)[0]
@@ -117,7 +118,7 @@ class Probe:
             return None
         pairs = val.take(spread(len(val), FRAMES_FOR_SCALE))
         batches = to_tensor(pairs.speckle).split(len(self.frames))
-        images = torch.cat([self.images(batch)[:, :1] for batch in batches]).double()
+        images = torch.cat([self.images(batch)[:, : batch.shape[1]] for batch in batches]).double()
         targets = to_tensor(pairs.target).double()
         # To beat: a flat image at the best level, and by far, the output as it stands.
         bar = min(0.9 * targets.var(), (images - targets).square().mean() / 4)
@@ -125,7 +126,8 @@ class Probe:
         explained = correlation**2 * targets.var()
         # An undertrained network may be near −1 to 1 by chance, but not near counts. One that the
         # harness trained on the targets is seldom anything but undertrained.
-        supervised = type(self.predictor.method) is Supervised and self.predictor.method.networks()
+        method = unwrapped(self.predictor.method)
+        supervised = type(method) is Supervised and method.networks()
         for name, (black, white, remedy) in USUAL_SCALES.items():
             error = ((images - black) / (white - black) - targets).square().mean()
             slack = 0.5 if black == 0 else 0.01 if supervised else 0.1
@@ -150,7 +152,7 @@ class Probe:
 
 def made_up_probe(method: BaseMethod, device: torch.device, seed: int) -> Probe:
     """On frames that are the same on every machine."""
-    shape = (FRAMES, *method.geometry.speckle)
+    shape = (FRAMES, *method.geometry.speckle, *[RGB] * (method.geometry.channels == RGB))
     frames = np.sin(np.arange(np.prod(shape), dtype=np.float64) ** 2 % 1009).reshape(shape) ** 2 / 2
     return Probe(method, frames.astype(np.float32), device, seed)
 

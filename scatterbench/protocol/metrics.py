@@ -41,10 +41,10 @@ def pcc(reconstruction: Image, target: Image) -> float:
 
 
 def pcc_aligned(reconstruction: Image, target: Image) -> float:
-    """The best PCC over all circular shifts, with and without a half turn."""
-    a, b = _standardised(reconstruction), _standardised(target)
-    spectra = np.fft.rfft2(np.stack([a, a[::-1, ::-1]])) * np.conj(np.fft.rfft2(b))
-    return float(np.clip(np.fft.irfft2(spectra, s=b.shape).max(), -1, 1))
+    """The best PCC over all circular shifts, with and without a half turn. Channels move as one."""
+    a, b = (np.moveaxis(np.atleast_3d(_standardised(x)), 2, 0) for x in (reconstruction, target))
+    spectra = np.fft.rfft2(np.stack([a, a[:, ::-1, ::-1]])) * np.conj(np.fft.rfft2(b))
+    return float(np.clip(np.fft.irfft2(spectra.sum(1), s=b.shape[1:]).max(), -1, 1))
 
 
 def flicker(reconstruction: Image, target: Image) -> float:

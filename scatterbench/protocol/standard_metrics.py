@@ -15,6 +15,7 @@ def scatterbench_metrics() -> list[MetricSpec]:
             summary="Peak signal-to-noise ratio, peak 1",
             unit="dB",
             decimals=2,
+            colour=True,
             self_contained=True,
         ),
         MetricSpec(
@@ -24,7 +25,11 @@ def scatterbench_metrics() -> list[MetricSpec]:
             self_contained=True,
         ),
         MetricSpec(
-            name="pcc", target=f"{MODULE}:pcc", summary="Pearson correlation", self_contained=True
+            name="pcc",
+            target=f"{MODULE}:pcc",
+            summary="Pearson correlation",
+            colour=True,
+            self_contained=True,
         ),
         MetricSpec(
             name="ssim-gaussian",
@@ -37,6 +42,7 @@ def scatterbench_metrics() -> list[MetricSpec]:
             target=f"{MODULE}:pcc_aligned",
             summary="Best Pearson correlation over shifts and a half turn",
             everywhere=False,
+            colour=True,
             self_contained=True,
         ),
         MetricSpec(
@@ -45,6 +51,7 @@ def scatterbench_metrics() -> list[MetricSpec]:
             summary="Frame-to-frame change of the error",
             per="sequence",
             higher_is_better=False,
+            colour=True,
             self_contained=True,
         ),
     ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,12 @@ def score_frames(
 
     def score(index: int | slice) -> float:
         pair = (as_float(frames[index]) for frames in (reconstructions, targets))
-        value = float(function(*(np.clip(image, 0, 1, dtype=np.float64) for image in pair)))
+        images = [np.clip(image, 0, 1, dtype=np.float64) for image in pair]
+        if targets.ndim == 3 or metric.colour:
+            value = float(function(*images))
+        else:
+            planes = zip(*(np.moveaxis(image, -1, 0).copy() for image in images), strict=True)
+            value = fmean(float(function(*channel)) for channel in planes)
         if not abs(value) <= LARGEST_NUMBER:
             raise ScatterbenchError(f"The metric {metric.name} returned {value}.")
         return round(value, SCORE_DECIMALS)

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -31,6 +31,7 @@ from scatterbench.plugin.options import (
 from scatterbench.plugin.source import is_file_target, is_library, is_stored_copy
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.progress import Monitor
+from scatterbench.training.channels import on_each_channel
 from scatterbench.training.method import BaseMethod, Geometry, StreamMethod
 from scatterbench.training.seeding import seed_everything
 from scatterbench.training.supervised import Supervised
@@ -94,6 +95,7 @@ def factory(
 ) -> Factory:
     """Builds a method class as it is, and wraps a plain network in supervised training.
 
+    In colour, what neither declares `colour` nor takes three channels is run on each channel.
     `note` is told how each network was adapted to the frames.
     """
     arguments = _arguments(loaded)
@@ -116,14 +118,22 @@ def factory(
             raise MethodError(f"{loaded.__name__} gave a {type(network).__name__}, not a module.")
         return Supervised(geometry, network, **schedule)
 
-    def build(geometry: Geometry) -> BaseMethod:
+    def adapted(geometry: Geometry) -> tuple[BaseMethod, list[str]]:
         with _without_our_arguments():
             method = construct(geometry)
             if isinstance(method, Supervised):
-                for text in method.adapt(told):
-                    note(text)
-            elif told:
-                raise InputError(f"Only a plain network or a Supervised takes {', '.join(told)}.")
+                return method, method.adapt(told)
+        if told:
+            raise InputError(f"Only a plain network or a Supervised takes {', '.join(told)}.")
+        return method, []
+
+    def build(geometry: Geometry) -> BaseMethod:
+        declared = getattr(loaded, "colour", False) is True
+        method, notes = adapted(geometry if declared else replace(geometry, channels=1))
+        if geometry.channels > 1 and not declared:
+            method = on_each_channel(method)
+        for text in notes:
+            note(text)
         return method
 
     return build

@@ -18,6 +18,7 @@ from scatterbench.errors import MethodError, Outdated
 from scatterbench.files import derive_seed, digest
 from scatterbench.progress import Monitor, Pacer
 from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.channels import EachChannel
 from scatterbench.training.graphs import graphed
 from scatterbench.training.history import History, LossWindow
 from scatterbench.training.method import BaseMethod
@@ -60,6 +61,8 @@ class Training:
         checkpoints: Checkpoints,
         monitor: Monitor,
     ) -> None:
+        if isinstance(method, EachChannel):
+            method, samples = method.grey, {name: s._by_channel() for name, s in samples.items()}
         self.train, self.val = samples["train"], samples["val"]
         self.train_clips, self.val_clips = samples.get("train_clips"), samples.get("val_clips")
         self.seed, self.device = seed, acceleration.device

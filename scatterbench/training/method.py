@@ -1,4 +1,4 @@
-"""What a method is. Images are float32 tensors, N×1×H×W, and targets lie in [0, 1]."""
+"""What a method is. Images are float32 tensors, N×C×H×W, and targets lie in [0, 1]."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor, jit, nn
 
 from scatterbench.data.calibration import Calibration
+from scatterbench.data.pairs import channels_of
 from scatterbench.medium import Medium, medium_of
 
 if TYPE_CHECKING:
@@ -24,25 +25,30 @@ class Geometry:
         target: The target's height and width, which may differ from the speckle's.
         medium: The medium of the training data, for a method whose `uses` has "medium". It is None
             for any other method, and for a dataset without a calibration.
+        channels: 1 for grey, or 3 for RGB, in both speckle and targets. It is always 1 for a method
+            that does not declare `colour`.
     """
 
     speckle: tuple[int, int]
     target: tuple[int, int]
     medium: Medium | None = field(default=None, compare=False, repr=False)
+    channels: int = 1
 
     @classmethod
     def of(
         cls, speckle: Sequence[int], target: Sequence[int], calibration: Calibration | None = None
     ) -> Geometry:
-        """The geometry of two arrays, from the last two axes of their shapes.
+        """The geometry of two arrays, from their shapes: any that end in H×W, or N×H×W×3.
 
         Args:
             speckle: The shape of the speckle.
             target: The shape of the targets.
             calibration: What its `medium` is made from.
         """
+        if (channels := channels_of(speckle)) > 1:
+            speckle, target = speckle[:-1], target[:-1]
         sizes = (speckle[-2], speckle[-1]), (target[-2], target[-1])
-        return cls(*sizes, medium_of(calibration, *sizes) if calibration else None)
+        return cls(*sizes, medium_of(calibration, *sizes) if calibration else None, channels)
 
 
 class BaseMethod(nn.Module):
@@ -50,7 +56,13 @@ class BaseMethod(nn.Module):
 
     Args:
         geometry: The sizes of the speckle and the target. It is kept as `self.geometry`.
+
+    Attributes:
+        colour: Set this to True in the class if it handles RGB. Its tensors then have
+            `geometry.channels` channels in place of 1. Otherwise it is run on each channel.
     """
+
+    colour = False
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scatterbench.data.pairs import Frames, Pairs, as_float
+from scatterbench.training.channels import by_channel
 
 # The rest of the GPU's memory is left to the network.
 RESIDENT_SHARE = 0.25
@@ -19,8 +20,8 @@ class Batch(NamedTuple):
     """Some pairs, as float32 tensors on the method's device. It unpacks as `speckle, target`.
 
     Attributes:
-        speckle: N×1×H×W, or N×T×1×H×W for clips of T frames.
-        target: N×1×h×w in [0, 1], or N×T×1×h×w for clips.
+        speckle: N×C×H×W, or N×T×C×H×W for clips of T frames. C is `geometry.channels`.
+        target: N×C×h×w in [0, 1], or N×T×C×h×w for clips.
     """
 
     speckle: Tensor
@@ -28,8 +29,14 @@ class Batch(NamedTuple):
 
 
 def to_tensor(frames: Frames) -> Tensor:
-    """Stored frames as a float32 tensor of their own, with a channel axis."""
-    return torch.from_numpy(as_float(frames)).unsqueeze(-3)
+    """Stored frames, N×H×W or N×H×W×3, as a float32 tensor of their own, N×C×H×W."""
+    planes = frames[:, None] if frames.ndim == 3 else np.moveaxis(frames, -1, 1).copy()
+    return torch.from_numpy(as_float(planes))
+
+
+def to_frames(images: Tensor) -> NDArray[np.float32]:
+    """The reverse of `to_tensor`."""
+    return images.movedim(1, -1).squeeze(-1).numpy()
 
 
 class Samples:
@@ -57,7 +64,7 @@ class Samples:
         if self._resident is not None:
             positions = torch.from_numpy(index).to(self.device, non_blocking=True)
             return Batch(*(frames[positions] for frames in self._resident))
-        return self._fetch(index)
+        return Batch(*(part.unflatten(0, index.shape) for part in self._fetch(index.ravel())))
 
     def batches(self, size: int = 256) -> Iterator[Batch]:
         """Every pair once, in order.
@@ -67,6 +74,9 @@ class Samples:
         """
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
+
+    def _by_channel(self) -> "Samples":
+        return type(self)(by_channel(self._pairs), self.device)
 
     def _fetch(self, index: NDArray[Any] | slice) -> Batch:
         stored = (self._pairs.speckle, self._pairs.target)

@@ -1,5 +1,6 @@
 """A weights file: a method's `state_dict`, with the geometry that it must be built with."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -17,7 +18,9 @@ def save_weights(path: Path, method: BaseMethod) -> None:
     geometry = method.geometry
     arrays = to_arrays(geometry.medium.calibration) if geometry.medium else {}
     medium = {CALIBRATION + name: torch.tensor(array) for name, array in arrays.items()}
-    sizes = {"speckle": geometry.speckle, "target": geometry.target}
+    sizes: dict[str, object] = {"speckle": geometry.speckle, "target": geometry.target}
+    if geometry.channels > 1:
+        sizes["channels"] = geometry.channels
     save_tensors(path, method.state_dict() | medium, sizes)
 
 
@@ -26,4 +29,5 @@ def load_weights(path: Path) -> tuple[dict[str, Tensor], Geometry]:
     medium = [name for name in tensors if name.startswith(CALIBRATION)]
     arrays = {name.removeprefix(CALIBRATION): tensors.pop(name).numpy() for name in medium}
     calibration = from_arrays(arrays) if arrays else None
-    return tensors, Geometry.of(sizes["speckle"], sizes["target"], calibration)
+    geometry = Geometry.of(sizes["speckle"], sizes["target"], calibration)
+    return tensors, replace(geometry, channels=sizes.get("channels", 1))

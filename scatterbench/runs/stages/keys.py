@@ -174,7 +174,8 @@ def scores_slot(
     job: Job, reconstructions: CacheEntry, split: StoredSplit, metric: Metric
 ) -> CacheSlot:
     spec = metric.spec
-    code = [spec.target, spec.version, spec.per, metric.source_key, harness_digest(*SCORING_CODE)]
+    code = [spec.target, spec.version, spec.per, spec.colour, metric.source_key]
+    code.append(harness_digest(*SCORING_CODE))
     inputs = [reconstructions.digest, split.metadata["digest"], code, metric.fingerprint]
     return _slot(job, "scores", f"{split.spec.name} {split.split} {spec.name}", inputs)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scatterbench.cache import CacheEntry, Metadata, locked
+from scatterbench.data.mapping import bounded
 from scatterbench.files import digest, write_text
 from scatterbench.prediction.predictor import Predictor, worth_compiling
 from scatterbench.prediction.stopwatch import measure
@@ -89,9 +90,7 @@ def _reconstruct(
 
 
 def open_reconstructions(entry: CacheEntry) -> np.ndarray:
-    return np.asarray(
-        np.memmap(entry.path / FRAMES_FILE, "<f4", "r", shape=entry.metadata["shape"])
-    )
+    return bounded(np.memmap(entry.path / FRAMES_FILE, "<f4", "r", shape=entry.metadata["shape"]))
 
 
 def _groups_done(marker: Path) -> int:

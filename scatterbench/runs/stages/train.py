@@ -15,6 +15,7 @@ from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
+from scatterbench.training.channels import EACH_CHANNEL, EachChannel
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.checkpoints import Checkpoints
@@ -139,7 +140,8 @@ def _store(
             **metadata,
             "target": choice.spec.target.removeprefix(f"{choice.source.root}/"),
             "paths": {disguised(text): text for text in texts},
-            "uses": ["history"] * isinstance(method, StreamMethod),
+            "uses": ["history"] * isinstance(method, StreamMethod)
+            + [EACH_CHANNEL] * isinstance(method, EachChannel),
             "options": choice.options,
             "output": _output(context, method),
         }
