@@ -10,7 +10,7 @@ from torch import Tensor
 from scatterbench.data.pairs import RGB, Frames, Pairs
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.channels import unwrapped
+from scatterbench.training.adapting.channels import unwrapped
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.sketches import Sketch, difference, sketch
 from scatterbench.training.samples import to_tensor

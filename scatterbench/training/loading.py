@@ -31,7 +31,7 @@ from scatterbench.plugin.options import (
 from scatterbench.plugin.source import is_file_target, is_library, is_stored_copy
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.progress import Monitor
-from scatterbench.training.channels import on_each_channel
+from scatterbench.training.adapting.channels import on_each_channel
 from scatterbench.training.method import BaseMethod, Geometry, StreamMethod
 from scatterbench.training.seeding import seed_everything
 from scatterbench.training.supervised import Supervised

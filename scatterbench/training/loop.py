@@ -18,7 +18,7 @@ from scatterbench.errors import MethodError, Outdated
 from scatterbench.files import derive_seed, digest
 from scatterbench.progress import Monitor, Pacer
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.channels import EachChannel
+from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.graphs import graphed
 from scatterbench.training.history import History, LossWindow
 from scatterbench.training.method import BaseMethod

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scatterbench.data.pairs import Frames, Pairs, as_float
-from scatterbench.training.channels import by_channel
+from scatterbench.training.adapting.channels import by_channel
 
 # The rest of the GPU's memory is left to the network.
 RESIDENT_SHARE = 0.25

@@ -10,7 +10,7 @@ import scatterbench as sb
 from scatterbench.data import mapping
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.channels import EachChannel, by_channel
+from scatterbench.training.adapting.channels import EachChannel, by_channel
 from scatterbench.training.loading import factory
 from scatterbench.training.samples import Clips, to_tensor
 from scatterbench.training.weights import load_weights, save_weights

@@ -15,7 +15,7 @@ from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
-from scatterbench.training.channels import EACH_CHANNEL, EachChannel
+from scatterbench.training.adapting.channels import EACH_CHANNEL, EachChannel
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.checkpoints import Checkpoints
