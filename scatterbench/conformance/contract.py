@@ -83,7 +83,8 @@ def saves_and_loads(trial: BriefTraining) -> str | None:
 def inputs_untouched(trial: BriefTraining) -> str | None:
     given = trial.probe.frames.clone()
     trial.probe.predictor(given, range(len(given)))
-    return None if torch.equal(given, trial.probe.frames) else "The speckle is changed in place."
+    changed = not torch.equal(given, trial.probe.frames)
+    return "The speckle is changed in place: work on speckle.clone()." if changed else None
 
 
 CHECKS: dict[str, Callable[[BriefTraining], str | None]] = {

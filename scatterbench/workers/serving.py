@@ -114,6 +114,10 @@ def _remedy(error: BaseException) -> str | None:
         return "It asks for a GPU: remove its .cuda() calls, since it is moved to the device."
     if re.search(r"forward\(\) missing \d+ required", str(error)):
         return "forward gets the speckle alone: give its other arguments defaults in a subclass."
+    if "modified by an inplace operation" in str(error):
+        return "It overwrites a value that training needs: write x = x + y for x += y, or clone x."
+    if isinstance(error, FileNotFoundError) and not Path(str(error.filename)).is_absolute():
+        return "A relative path starts at the working folder: start it at Path(__file__).parent."
     return None
 
 

@@ -5,7 +5,7 @@ pair is judged by how it differs, by how much closer it is than its neighbours, 
 Distances are shares of the set's typical one, which a background common to all does not change.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,9 @@ THUMBNAIL_SIDE, PROJECTION_SIDE, SEARCH_DIMENSIONS = 32, 16, 64
 NEIGHBOURS, SEARCH_ROUNDS, BLOCK = 8, 8, 256
 # Distances, in typical ones, below which frames are the same to the eye, close, or worth a look.
 FAINT, CLOSE, RELATED = 0.025, 0.3, 0.6
+# Frames within reach are retakes if so little is left between them after a shift, or saturation.
+# Twice as much may be left where retakes are common.
+REACH, RETAKE = 0.85, np.array([0.035, 0.06])
 # A video's frames are compared with those this far off, and its steps within such a window.
 LAGS, WINDOW = [sign * lag for sign in (-1, 1) for lag in (5, 11, 23, 47, 97, 191, 383)], 9
 
@@ -53,12 +56,10 @@ class Sketches:
         """For each row, the first of its kind that is close to it pixel by pixel, or itself."""
         if len(rows) < 3:
             return list(rows)
-        points, kind = _Points([self._projections[row] for row in rows]), np.array(kinds)
+        points, kind = self._whole(rows), np.array(kinds)
         first, second = points.neighbours()
         close = (points.distance(first, second) < CLOSE) & (kind[first] == kind[second])
-        graph = sparse.coo_array((close[close], (first[close], second[close])), (len(rows),) * 2)
-        groups = sparse.csgraph.connected_components(graph, directed=False)[1]
-        earliest = np.unique(groups, return_index=True)[1][groups]
+        earliest = _earliest(len(rows), np.c_[first[close], second[close]])
         # The ends of a chain of close frames, such as a slow video, are not copies.
         near = points.distance(np.arange(len(rows)), earliest) < CLOSE
         return list(np.where(near, np.take(rows, earliest), rows).tolist())
@@ -77,14 +78,12 @@ class Sketches:
         first, second, distance, isolation = (
             np.take_along_axis(v, nearest, axis=1) for v in (first, second, distance, isolation)
         )
-        whole = _Points([self._projections[row] for row in rows]).distance(first, second)
+        whole = self._whole(rows).distance(first, second)
         related = distance < RELATED
         structure, spread = np.full((2, *distance.shape), np.inf)
-        structure[related], spread[related] = np.concatenate(
-            [np.zeros((2, 0))]
-            + [_difference(a, b) for a, b in images.blocks(first[related], second[related])],
-            axis=1,
-        )
+        structure[related], spread[related] = images.map(
+            _difference, first[related], second[related]
+        ).T
 
         noisy = (structure < 0.3) & (spread > 0.4)
         # Compression leaves some structure, but little change, or ripples on the background too.
@@ -103,26 +102,57 @@ class Sketches:
         # Thumbnails hide details that may be all there is, such as where a point source lies.
         same = noisy | (copied & (distance < CLOSE) & (whole < RELATED))
         links = np.r_[np.c_[first[same], second[same]], np.c_[filmed, filmed + 1]]
+        # One frame now stands for each object, whose other exposures would crowd out a retake.
+        before, common = 2 * len(rows), np.zeros(2, bool)
+        while 2 < len(kept := np.unique(_earliest(len(rows), links))) < 0.9 * before:
+            retakes, common = self._retakes(np.take(rows, kept), common)
+            links, before = np.r_[links, kept[retakes]], len(kept)
         return list(np.take(rows, links).tolist())
+
+    def _retakes(self, rows: Rows, common: Values) -> tuple[Rows, Values]:
+        """Positions in `rows` that differ by a shift or by saturation, and which is now common."""
+        assert self._thumbnails is not None
+        images, whole = _Points([self._thumbnails[row] for row in rows]), self._whole(rows)
+        pairs = np.stack(images.coarse().neighbours(), axis=-1).reshape(-1, 2)
+        pairs = np.unique(np.sort(pairs), axis=0)
+        pairs = pairs[whole.distance(*pairs.T) < REACH]
+        left = images.map(_unexplained, *pairs.T) / images.typical
+        common = common | ((left < RETAKE).sum(axis=0) > len(rows) / 16)
+        pairs = pairs[(left < RETAKE * (1 + common)).any(axis=1)]
+        # Shifts that add up to a long way are a set of positions.
+        earliest = _earliest(len(rows), pairs)
+        beyond = np.bincount(earliest, whole.distance(np.arange(len(rows)), earliest) - REACH)
+        return pairs[beyond[earliest[pairs[:, 0]]] < 0], common
+
+    def _whole(self, rows: Iterable[int]) -> "_Points":
+        return _Points([self._projections[row] for row in rows])
 
 
 class _Points:
     """Sketches of one shape, as points in space."""
 
     def __init__(self, sketches: Sequence[Values]) -> None:
-        self.sketches, self._typical = sketches, 1.0
+        self.sketches, self.typical = sketches, 1.0
         sample = np.random.default_rng(0).integers(len(sketches), size=(2, BLOCK))
-        self._typical = max(float(np.quantile(self.distance(*sample), 0.75)), 1e-9)
+        self.typical = max(float(np.quantile(self.distance(*sample), 0.75)), 1e-9)
 
-    def blocks(self, *rows: Rows) -> Iterator[list[Values]]:
-        for start in range(0, rows[0].size, BLOCK):
-            parts = (part.flat[start : start + BLOCK].tolist() for part in rows)
-            yield [np.array([self.sketches[row] for row in part], np.float32) for part in parts]
+    def map(self, measure: Callable[..., Values], *rows: Rows) -> Values:
+        """Measure stacks of sketches, a stack for each list of rows, a block at a time."""
+        measured = []
+        for start in range(0, rows[0].size or 1, BLOCK):
+            parts = (part.flat[start : start + BLOCK].tolist() or [0] for part in rows)
+            stacks = (np.array([self.sketches[row] for row in part], np.float32) for part in parts)
+            measured.append(measure(*stacks))
+        return np.concatenate(measured)[: rows[0].size]
 
     def distance(self, first: Rows, second: Rows) -> Values:
-        gaps = ((a - b).reshape(len(a), -1) for a, b in self.blocks(first, second))
-        lengths = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
-        return lengths.reshape(first.shape) / self._typical
+        lengths = self.map(lambda a, b: np.sqrt(_dot(gap := a - b, gap)), first, second)
+        return lengths.reshape(first.shape) / self.typical
+
+    def coarse(self) -> "_Points":
+        """Blurred and halved, so that a small step makes a small difference."""
+        every = np.arange(len(self.sketches))
+        return _Points(list(self.map(lambda a: _blur(a, 1)[:, ::2, ::2].astype(np.float16), every)))
 
     def neighbours(self) -> tuple[Rows, Rows]:
         """For each point, itself and its nearest few, as two N×k arrays.
@@ -132,9 +162,9 @@ class _Points:
         count, rng = len(self.sketches), np.random.default_rng(0)
         every, kept = np.arange(count), min(NEIGHBOURS, count - 1)
         onto = _directions(self.sketches[0].size, SEARCH_DIMENSIONS)
-        points = np.concatenate([a.reshape(len(a), -1) @ onto for [a] in self.blocks(every)])
+        points = self.map(lambda a: a.reshape(len(a), -1) @ onto, every)
         points -= points.mean(axis=0)
-        found, gaps = np.zeros((count, kept), np.intp), np.full((count, kept), np.inf, np.float32)
+        found, gaps = np.full((count, kept), -1), np.full((count, kept), np.inf, np.float32)
         for _ in range(SEARCH_ROUNDS if count > BLOCK else 1):
             sides = points @ rng.standard_normal((points.shape[1], 16), np.float32) > 0
             for block in np.array_split(np.lexsort(sides.T), -(-count // BLOCK)):
@@ -143,9 +173,7 @@ class _Points:
                 np.fill_diagonal(squared, np.inf)
                 near = np.argpartition(squared, kept - 1)[:, :kept]
                 new = np.take_along_axis(squared, near, axis=1)
-                known = (block[near][..., None] == found[block, None]) & (
-                    gaps[block, None] < np.inf
-                )
+                known = block[near][..., None] == found[block, None]
                 both = np.c_[gaps[block], np.where(known.any(axis=2), np.inf, new)]
                 best = np.argsort(both)[:, :kept]
                 found[block] = np.take_along_axis(np.c_[found[block], block[near]], best, axis=1)
@@ -172,18 +200,50 @@ def _difference(a: Values, b: Values) -> Values:
         ],
         axis=0,
     )
-    smooth = ndimage.gaussian_filter(image, 0.8, axes=(1, 2))
+    smooth = _blur(image, 0.8)
     slopes = np.gradient(image, axis=(1, 2))
     ramps = [1, *np.indices(image.shape[1:], np.float32) / THUMBNAIL_SIDE - 0.5]
     moves = [field * ramp for field in (*slopes, image - smooth) for ramp in ramps]
-    basis = np.stack([*moves, image, np.hypot(*slopes), np.ones_like(image)], axis=1)
-    basis = basis.reshape(*basis.shape[:2], -1)
-    along = basis @ change.reshape(len(a), -1, 1)
-    explained = _dot(along, np.linalg.solve(basis @ basis.mT + 1e-6 * np.eye(12), along))
+    explained = _explained(change, [*moves, image, np.hypot(*slopes)])
 
     steepness = np.hypot(*np.gradient(smooth, axis=(1, 2)))
     flat = steepness <= np.median(steepness, axis=(1, 2), keepdims=True)
-    return np.array([adjacent + explained, _dot(change * flat, change) / flat.mean((1, 2))]) / power
+    spread = _dot(change * flat, change) / flat.mean((1, 2))
+    return np.c_[adjacent + explained, spread] / power[:, None]
+
+
+def _unexplained(a: Values, b: Values) -> Values:
+    """The distance between each two thumbnails once they are aligned, and once one is saturated.
+
+    A shift of a pixel or two is a weighted sum of the nearest whole ones.
+    """
+    height, width = a.shape[1:]
+    around = np.pad(_blur(a + b, 0.8), ((0, 0), (2, 2), (2, 2)), "edge")
+    near = [(y, x) for y, x in np.ndindex(5, 5) if abs(y - 2) + abs(x - 2) <= 2]
+    shifts = [around[:, y : y + height, x : x + width] for y, x in near]
+    # Saturation lowers the brightest value, in proportion to the others.
+    swap = (np.ptp(a, axis=(1, 2)) < np.ptp(b, axis=(1, 2)))[:, None, None]
+    dim, bright = np.where(swap, b, a), np.where(swap, a, b)
+    dim -= dim.min(axis=(1, 2), keepdims=True)
+    white = dim.max(axis=(1, 2), keepdims=True)
+    clips = [np.minimum(dim, white * share) for share in (0.12, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1)]
+    fits = (_blur(a - b, 0.8), shifts), (bright, clips)
+    return np.sqrt(np.abs([_dot(y, y) - _explained(y, fields) for y, fields in fits])).T
+
+
+def _explained(images: Values, fields: Sequence[Values]) -> Values:
+    """The power of each image that its fields and a constant explain, by least squares."""
+    basis = np.stack([*fields, np.ones_like(images)], axis=1)
+    basis = basis.reshape(*basis.shape[:2], -1)
+    along = basis @ images.reshape(len(images), -1, 1)
+    return _dot(along, np.linalg.solve(basis @ basis.mT + 1e-6 * np.eye(len(fields) + 1), along))
+
+
+def _earliest(count: int, links: Rows) -> Rows:
+    """For each of some points, the first of all that a chain of links joins it to."""
+    graph = sparse.coo_array((np.ones(len(links)), tuple(links.T)), (count, count))
+    groups = sparse.csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(groups, return_index=True)[1][groups]
 
 
 def _video_steps(images: _Points) -> tuple[Rows, Values]:
@@ -195,14 +255,7 @@ def _video_steps(images: _Points) -> tuple[Rows, Values]:
     every = np.arange(count)
     if count < WINDOW:
         return every[:0], np.zeros(count)
-    coarse = _Points(
-        [
-            small
-            for [a] in images.blocks(every)
-            for small in ndimage.gaussian_filter(a, 1, axes=(1, 2))[:, ::2, ::2].astype(np.float16)
-        ]
-    )
-    here = every[:-1]
+    coarse, here = images.coarse(), every[:-1]
     step = coarse.distance(here, here + 1)
     further = [coarse.distance(here, (here + lag) % count) for lag in LAGS]
     strict, share = step / np.quantile(further, (0.25, 0.6), axis=0).clip(1e-9)
@@ -215,6 +268,10 @@ def _video_steps(images: _Points) -> tuple[Rows, Values]:
     filmed = in_video & smooth & (share < RELATED)
     length = np.where(filmed, images.distance(here, here + 1), 0)
     return here[filmed], np.maximum(np.r_[length, 0], np.r_[0, length])
+
+
+def _blur(images: Values, sigma: float) -> Values:
+    return ndimage.gaussian_filter(images, sigma, axes=(1, 2))
 
 
 def _dot(a: Values, b: Values) -> Values:

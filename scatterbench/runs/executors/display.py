@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from scatterbench.progress import Monitor
 from scatterbench.text import printable
@@ -24,7 +24,8 @@ class NotesDisplay:
         pass
 
     def monitor(self, label: str, stopping: Callable[[], bool] = lambda: False) -> Monitor:
-        return Monitor(partial(self.progress, label), partial(self.note, label), stopping)
+        # Every stage builds the method, and would repeat its notes.
+        return Monitor(partial(self.progress, label), cache(partial(self.note, label)), stopping)
 
 
 class LogDisplay(NotesDisplay):

@@ -17,16 +17,18 @@ Form = Literal["grey", "rgb", "flat"]
 class Pick:
     """Where the image is: the `item` among the tensors returned, and one of its `channels`.
 
-    Without a `channel`, it is their mean.
+    Without a `channel`, it is their mean. `logs` says that they are log-probabilities.
     """
 
     item: int
     channels: int
     channel: int | None
+    logs: bool
 
     def __call__(self, output: Any, count: int, size: Size) -> Tensor:
         tensors = [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
         images = tensors[self.item].reshape(count, self.channels, *size)
+        images = images.exp() if self.logs else images
         if self.channel is None:
             return images.mean(1, keepdim=True)
         return images[:, self.channel : self.channel + 1]
@@ -37,6 +39,7 @@ class Adapter:
     """Calls a network. By default it changes nothing, and expects back the shape that it gave.
 
     With `direct`, the target's size, there is no grid. `picks` are for evaluation and for training.
+    `copies` is for a network that writes to its input.
     `misfit` is why no way was found to call the network. It is told only if the plain call fails
     too, since some networks work only on their device, or after their method's `fit` has begun.
     """
@@ -44,6 +47,7 @@ class Adapter:
     form: Form = "grey"
     direct: Size | None = None
     signed: bool = False
+    copies: bool = False
     picks: tuple[Pick, Pick] | None = None
     misfit: str = ""
     notes: list[str] = field(default_factory=list)
@@ -59,7 +63,7 @@ class Adapter:
     def __call__(self, network: nn.Module, grid: Grid, speckle: Tensor) -> Tensor:
         frames, size = self.feed(grid, speckle), self.direct or grid.shape
         try:
-            images = network(frames)
+            images = network(frames.clone() if self.copies else frames)
         except Exception as error:
             if self.misfit:
                 error.add_note(self.misfit)

@@ -9,12 +9,13 @@ import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 from torch.utils._pytree import tree_flatten_with_path
 
 from scatterbench.errors import InputError, MethodError, describe
@@ -30,6 +31,7 @@ MULTIPLES = [*(2**n for n in range(1, 9)), *(w * 2**n for n in range(6) for w in
 # What torch, einops and a network's own assertions raise when shapes do not fit.
 SHAPE_ERRORS = (RuntimeError, ValueError, AssertionError, IndexError)
 WRONG_CHANNELS = re.compile(r"to have \d+ channels, but got [13] channels")
+OTHER_CHANNELS = "Frames have one channel, which can be repeated as three: set its input to either."
 OTHER_SIZE = (
     "If it is built for one size, give that size to its arguments, or use a suite of that size "
     "(plugin check --suite NAME)."
@@ -47,53 +49,60 @@ def find_adapter(
     _check_options(told)
     if "size_multiple" in told:
         grid = grid.padded_to(told["size_multiple"])
-    plain = Adapter(signed=told.get("signed_range", False))
-    try:
-        with _leaving_no_trace(network):
-            return _search(network, plain, grid, geometry, told)
-    except MethodError as error:
-        if told.keys() & {"output_item", "output_channel"}:
-            raise
-        misfit = str(error)
-    except Exception:
-        misfit = ""  # Not a matter of shapes. If it is the network's fault, it will come again.
-    return replace(plain, misfit=misfit, notes=list(_input_notes(plain, grid))), grid
+    plain, given = Adapter(signed=told.get("signed_range", False)), grid
+    with suppress(Exception), _leaving_no_trace(network):
+        # An error is not a matter of shapes. If it is the network's fault, it will come again.
+        plain, grid = _search(network, plain, grid, geometry, told)
+    if not plain.misfit and any(map(is_lazy, [*network.parameters(), *network.buffers()])):
+        # Lazy layers draw their weights from the run's seed, before any is optimised or loaded.
+        with _evaluating(network), torch.no_grad():
+            plain(network, grid, _frames(geometry))
+    if plain.misfit and told.keys() & {"output_item", "output_channel"}:
+        raise MethodError(plain.misfit)
+    return replace(plain, notes=[*_input_notes(plain, grid, grid is not given), *plain.notes]), grid
 
 
 def runs(method: BaseMethod) -> bool:
     """Whether a method already reconstructs frames of its geometry."""
-    try:
-        with _leaving_no_trace(method):
-            _copy(method).eval()(_frames(method.geometry))
-    except Exception:
-        return False
-    return True
+    with suppress(Exception), _leaving_no_trace(method):
+        _copy(method).eval()(_frames(method.geometry))
+        return True
+    return False
 
 
 def _search(
     network: nn.Module, plain: Adapter, grid: Grid, geometry: Geometry, told: Mapping[str, Any]
 ) -> tuple[Adapter, Grid]:
+    """A misfit keeps the form that got furthest, so that its error is the real one."""
     frames, forms, failures = _frames(geometry), list(get_args(Form)), []
     for direct, candidate in _sizes(grid, geometry, search="size_multiple" not in told):
         # A network of vectors has one size, so padding is not for it.
         for form in [form for form in forms if form != "flat" or candidate is grid]:
             adapter = replace(plain, form=form, direct=direct)
-            fed = adapter.feed(candidate, frames)
+            fed, size = adapter.feed(candidate, frames), direct or candidate.shape
             try:
-                picks, notes = _find_image(
-                    network, fed, direct or candidate.shape, geometry.target, told
-                )
+                picks, notes = _find_image(network, fed, size, geometry.target, told)
+            except MethodError as error:
+                return replace(adapter, misfit=str(error)), candidate
             except (_WrongSize, *SHAPE_ERRORS) as error:
                 if WRONG_CHANNELS.search(str(error)):
                     forms.remove(form)
                 elif form != "flat":
                     failures.append((isinstance(error, _WrongSize), form, describe(error)))
                 continue
-            if candidate is not grid:
-                _refuse_fixed_size(network, fed, candidate)
-            notes = [*_input_notes(adapter, candidate, candidate is not grid), *notes]
-            return replace(adapter, picks=picks, notes=notes), candidate
-    raise MethodError(_why_nothing_fits(failures, geometry))
+            if candidate is not grid and (misfit := _fixed_size(network, fed, candidate)):
+                return replace(plain, form=form, misfit=misfit), grid
+            _copy(network).eval()(used := fed.clone())
+            return replace(adapter, copies=not used.equal(fed), picks=picks, notes=notes), candidate
+    if not failures:
+        return replace(plain, misfit=OTHER_CHANNELS), grid
+    ran, form, cause = max(failures, key=lambda failure: failure[0])
+    seen = f" ({cause.removeprefix('_WrongSize: ')})" if ran or form != "grey" else ""
+    misfit = (
+        f"The network does not turn {_by(geometry.speckle)} speckle into {_by(geometry.target)} "
+        f"images, padded or not{seen}. {OTHER_SIZE}"
+    )
+    return replace(plain, form=form, misfit=misfit), grid
 
 
 def _sizes(grid: Grid, geometry: Geometry, search: bool) -> Iterator[tuple[Size | None, Grid]]:
@@ -107,30 +116,17 @@ def _sizes(grid: Grid, geometry: Geometry, search: bool) -> Iterator[tuple[Size 
             yield None, padded
 
 
-def _refuse_fixed_size(network: nn.Module, fed: Tensor, grid: Grid) -> None:
-    """A network of one size would work mostly on padding, which is seldom what is meant."""
+def _fixed_size(network: nn.Module, fed: Tensor, grid: Grid) -> str:
+    """The misfit of a network of one size that would work mostly on padding, as is seldom meant."""
     if math.prod(grid.shape) <= 2 * math.prod(grid.size):
-        return
+        return ""
     doubled = fed[:1].repeat(1, 1, 2, 2)
-    try:
-        outputs = list(_call(network, doubled).values())
-    except SHAPE_ERRORS:
-        outputs = []
-    if not any(output.shape[-2:] == doubled.shape[-2:] for output in outputs):
-        raise MethodError(
-            f"The network is built for {_by(grid.shape)} frames, not {_by(grid.size)}. "
-            f"{OTHER_SIZE} To pad the frames instead, add [size_multiple={grid.multiple}]."
-        )
-
-
-def _why_nothing_fits(failures: list[tuple[bool, Form, str]], geometry: Geometry) -> str:
-    if not failures:
-        return "Frames have one channel, which can be repeated as three: set its input to either."
-    ran, form, cause = max(failures, key=lambda failure: failure[0])
-    seen = f" ({cause.removeprefix('_WrongSize: ')})" if ran or form != "grey" else ""
+    with suppress(*SHAPE_ERRORS):
+        if any(out.shape[-2:] == doubled.shape[-2:] for out in _call(network, doubled).values()):
+            return ""
     return (
-        f"The network does not turn {_by(geometry.speckle)} speckle into {_by(geometry.target)} "
-        f"images, padded or not{seen}. {OTHER_SIZE}"
+        f"The network is built for {_by(grid.shape)} frames, not {_by(grid.size)}. "
+        f"{OTHER_SIZE} To pad the frames instead, add [size_multiple={grid.multiple}]."
     )
 
 
@@ -143,8 +139,12 @@ def _find_image(
     image, notes = evaluated[name], []
     channels = _channels(image, size)
     learns = any(parameter.requires_grad for parameter in network.parameters())
-    channel = _choose_channel(image, channels, told.get("output_channel"), learns)
-    pick = in_training = Pick(list(evaluated).index(name), channels, channel)
+    if logs := channels > 1 and _sums_to_one(image.exp()):
+        notes.append("The network ends in log_softmax, which is turned back into probabilities.")
+    channel = _choose_channel(
+        image.exp() if logs else image, channels, told.get("output_channel"), learns
+    )
+    pick = in_training = Pick(list(evaluated).index(name), channels, channel, logs)
     if name:
         notes.append(f"The image is item {name} of what the network returns.")
     if channel is None:
@@ -202,7 +202,7 @@ def _resembles_image(output: Tensor, size: Size, target: Size) -> bool:
     if output.ndim != 4:
         return bool(_channels(output, size) or _channels(output, target))
     large = all(2 * ours > due + 1 for ours, due in zip(output.shape[2:], size, strict=True))
-    few_channels = output.shape[1] <= 3 or _sums_to_one(output)
+    few_channels = output.shape[1] <= 3 or _sums_to_one(output) or _sums_to_one(output.exp())
     return few_channels and (large or output.shape[2:] == target)
 
 
@@ -235,7 +235,7 @@ def _sums_to_one(output: Tensor) -> bool:
     return output.ndim == 4 and bool(((output.sum(1) - 1).abs() < 1e-4).all())
 
 
-def _input_notes(adapter: Adapter, grid: Grid, found_padding: bool = False) -> Iterator[str]:
+def _input_notes(adapter: Adapter, grid: Grid, found_padding: bool) -> Iterator[str]:
     if adapter.form == "rgb":
         yield "The network takes three channels, so each frame is repeated in all three."
     if adapter.form == "flat":
@@ -247,6 +247,8 @@ def _input_notes(adapter: Adapter, grid: Grid, found_padding: bool = False) -> I
             f"Frames are padded from {_by(grid.size)} to {_by(grid.shape)}, a multiple of "
             f"{grid.multiple}, and the images are cropped back."
         )
+    if adapter.copies:
+        yield "The network changes its input in place, so it gets a copy."
     if adapter.signed:
         yield "Frames are scaled to -1 to 1 for the network, and its images are scaled back."
 
@@ -275,27 +277,33 @@ def _call(
 
 
 def _copy(network: nn.Module) -> nn.Module:
-    # deepcopy refuses computed tensors, such as those that weight_norm keeps.
+    # deepcopy refuses computed tensors, such as those that weight_norm keeps, and lazy buffers.
     held = (value for module in network.modules() for value in vars(module).values())
     computed = {id(t): t.detach().clone() for t in held if isinstance(t, Tensor) and not t.is_leaf}
-    return copy.deepcopy(network, computed).cpu()
+    lazy = {id(t): type(t)(dtype=t.dtype) for t in network.buffers() if is_lazy(t)}
+    return copy.deepcopy(network, computed | lazy).cpu()
+
+
+@contextmanager
+def _evaluating(network: nn.Module) -> Iterator[None]:
+    modes = {module: module.training for module in network.modules()}
+    for module in modes:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
 
 
 @contextmanager
 def _leaving_no_trace(network: nn.Module) -> Iterator[None]:
-    # A lambda in a copy still calls the original's layers, which must not learn from that.
-    modes = {module: module.training for module in network.modules()}
-    for module in modes:
-        module.training = False
     # The graph shows a final tanh. It needs none of the activations.
     forgetting = torch.autograd.graph.saved_tensors_hooks(lambda _: None, lambda kept: kept)
     quietly = warnings.catch_warnings(action="ignore")
-    try:
-        with preserving_generators(), torch.enable_grad(), forgetting, quietly:
-            yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
+    # A lambda in a copy still calls the original's layers, which must not learn from that.
+    with _evaluating(network), preserving_generators(), torch.enable_grad(), forgetting, quietly:
+        yield
 
 
 def _frames(geometry: Geometry) -> Tensor:

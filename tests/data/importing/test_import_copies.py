@@ -87,6 +87,25 @@ def test_repeated_exposures_in_any_order_are_one_object(scene, exposure):
     assert_objects(EXPOSURES[exposure](SCENES[scene][shown], rng), shown)
 
 
+@pytest.mark.parametrize("repeats", [2, 12])
+@pytest.mark.parametrize("jitter", [0.3, 0.5])
+@pytest.mark.parametrize("scene", ["sparse", "smooth"])
+def test_exposures_that_jitter_are_one_object(scene, jitter, repeats):
+    rng = np.random.default_rng(1)
+    shown = rng.permutation(np.arange(20).repeat(repeats))
+    shifts = rng.uniform(-jitter, jitter, (len(shown), 2))
+    frames = zip(1.0 * SCENES[scene][shown], shifts, strict=True)
+    assert_objects(camera(np.array([ndimage.shift(*f, mode="nearest") for f in frames])), shown)
+
+
+@pytest.mark.parametrize("repeats", [1, 10])
+@pytest.mark.parametrize(("scene", "gain"), [("sparse", 4), ("smooth", 1.6)])
+def test_an_exposure_that_saturates_is_of_the_same_object(scene, gain, repeats):
+    order = np.random.default_rng(1).permutation(40 * repeats)
+    both = np.r_[0.8 * SCENES[scene], float(gain) * SCENES[scene]]
+    assert_objects(camera(both[order % 40]), order % 20)
+
+
 @pytest.mark.parametrize("speed", [0, 0.2, 0.6])
 @pytest.mark.parametrize("scene", ["sparse", "smooth"])
 def test_a_clip_of_a_moving_object_is_one_object(scene, speed):
@@ -125,6 +144,12 @@ def test_seen_objects_may_be_kept_but_never_their_recompressed_frames():
     assert sorted([*rows["train"], *rows["val"]]) == list(range(5, 40))
 
 
+def discs():
+    y, x = np.indices((32, 32))
+    centres = np.random.default_rng(0).permutation(np.argwhere(np.ones((20, 20)))) + 6
+    return np.array([255 * (np.hypot(y - i, x - j) < 5) for i, j in centres], np.uint8)
+
+
 def point_sources(count):
     frames = np.zeros((count, 64 * 64), np.uint8)
     frames[range(count), np.random.default_rng(0).permutation(64 * 64)[:count]] = 255
@@ -140,8 +165,9 @@ def point_sources(count):
         camera(DIGITS[:1000], 8),
         camera(on_a_background(DIGITS[:1000]), 1),
         point_sources(500),
+        discs(),
     ],
-    ids=["ones", "sorted", "small", "noisy", "fixed background", "points"],
+    ids=["ones", "sorted", "small", "noisy", "fixed background", "points", "discs"],
 )
 def test_look_alikes_stay_apart_even_if_their_speckles_are_alike(targets):
     hazy = camera(np.repeat(noise(1), len(targets), axis=0), 1)

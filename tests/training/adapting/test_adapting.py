@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,8 +10,10 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench.errors import MethodError
+from scatterbench.progress import Monitor
 from scatterbench.training.loading import factory
 from scatterbench.training.seeding import host_generators
+from scatterbench.workers.serving import explain
 
 SMALL, SHRINKING = sb.Geometry((10, 12), (10, 12)), sb.Geometry((16, 12), (8, 6))
 
@@ -78,6 +81,8 @@ def test_the_image_is_found(work, options, note):
         (lambda y, x: (y, y + 1), r"several images: 0, 1.*\[output_item=0\]"),
         (lambda y, x: (y.repeat(1, 3, 1, 1), y), "output_item"),
         (lambda y, x: (coarsened(y, 4), y), "output_item"),
+        (lambda y, x: (y[:, [2]], y[:, [1]] + 1), r"^The network returns several images"),
+        (lambda y, x: y[:, [2], 1:-1, 1:-1], "^The network does not turn"),
         (lambda y, x: torch.cat([y, y], 1), r"2 channels.*\[output_channel=0\]"),
         (lambda y, x: torch.cat([y, y, x], 1).softmax(1), "output_channel"),
         (lambda y, x: y[..., 1:-1, 1:-1], "padded or not"),
@@ -126,10 +131,48 @@ def test_tanh_is_noted_and_never_rescaled_unasked():
     assert "signed_range=true" in notes
 
 
+def test_log_probabilities_become_probabilities():
+    method, notes = adapted(lambda y, x: torch.cat([0 * y, y], 1).log_softmax(1))
+    torch.testing.assert_close(method(frames()), (2 * frames()).sigmoid())
+    assert "log_softmax" in notes
+
+
+def test_a_network_that_writes_to_its_input_gets_a_copy():
+    (method, notes), given = adapted(lambda y, x: x.add_(1) + 1), frames()
+    torch.testing.assert_close(method(given), frames() + 2)
+    assert (given.equal(frames()), "copy" in notes) == (True, True)
+
+
+def test_lazy_layers_have_their_weights_from_the_start_and_from_the_seed():
+    def weights(seed):
+        torch.manual_seed(seed)
+        network = nn.Sequential(nn.Flatten(), nn.LazyLinear(120), nn.LazyBatchNorm1d())
+        return adapted(network)[0].network[1].weight
+
+    assert weights(0).shape == (120, 120)
+    assert (weights(0).equal(weights(0)), weights(0).equal(weights(1))) == (True, False)
+
+
+def open_weights():
+    Path("weights.txt").read_text()
+
+
+def add_in_place():
+    x = torch.ones(1, requires_grad=True).exp()
+    x.add_(1).backward()
+
+
+@pytest.mark.parametrize(("fault", "remedy"), [(open_weights, "__file__"), (add_in_place, "x + y")])
+def test_a_common_fault_gets_its_remedy(fault, remedy):
+    with pytest.raises((OSError, RuntimeError)) as raised:
+        fault()
+    assert remedy in str(explain(raised.value, Monitor()))
+
+
 class Touchy(nn.Module):
     def __init__(self):
         super().__init__()
-        self.first, self.norm, self.calls = nn.LazyConv2d(1, 1), nn.BatchNorm2d(1), []
+        self.first, self.norm, self.calls = nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1), []
         self.last = nn.utils.spectral_norm(nn.Conv2d(1, 1, 1))
         self.through = lambda x: self.norm(x)
 
