@@ -83,8 +83,7 @@ def saves_and_loads(trial: BriefTraining) -> str | None:
 def inputs_untouched(trial: BriefTraining) -> str | None:
     given = trial.probe.frames.clone()
     trial.probe.predictor(given, range(len(given)))
-    changed = not torch.equal(given, trial.probe.frames)
-    return "The speckle is changed in place: work on speckle.clone()." if changed else None
+    return None if given.equal(trial.probe.frames) else "The speckle is changed in place: clone it."
 
 
 CHECKS: dict[str, Callable[[BriefTraining], str | None]] = {

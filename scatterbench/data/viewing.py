@@ -1,6 +1,5 @@
 """Any dataset, built in or imported: as pairs, as a picture or as one NPZ file."""
 
-import math
 import os
 import zipfile
 from collections.abc import Callable, Mapping
@@ -13,7 +12,7 @@ from numpy.lib import format as npy
 from scatterbench.data.calibration import Calibration, to_arrays
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.formats.arrays import read_npy, write_npy
-from scatterbench.data.importing.formats.limits import BLOCK_BYTES
+from scatterbench.data.importing.formats.layout import Layout, array_frames
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
 from scatterbench.data.outputs import check_output
@@ -187,6 +186,5 @@ def _signature(path: Path) -> bytes | None:
 def _write_floats(file: IO[bytes], source: Path) -> None:
     with source.open("rb") as stored:
         frames = read_npy(stored)
-        step = max(1, BLOCK_BYTES // (4 * math.prod(frames.shape[1:])))
-        blocks = (frames.read((slice(i, i + step),)) for i in range(0, frames.shape[0], step))
-        write_npy(file, map(as_float, blocks), frames.shape, np.float32)
+        floats = map(as_float, array_frames(frames, "NHW", Layout("")))
+        write_npy(file, floats, frames.shape, np.float32)

@@ -122,7 +122,7 @@ def score(
         scores = _score_blocks(blocks(), notes)
         sketches = Sketches()
         for row in range(len(wanted)):
-            sketches.add(wanted.read([row])[0])
+            sketches.add(wanted.read(row))
         objects = find_objects(pairs, wanted, sketches)
     for note in notes:
         say(note)

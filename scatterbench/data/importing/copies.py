@@ -25,8 +25,9 @@ NEIGHBOURS, SEARCH_ROUNDS, BLOCK = 8, 8, 256
 # Distances, in typical ones, below which frames are the same to the eye, close, or worth a look.
 FAINT, CLOSE, RELATED = 0.025, 0.3, 0.6
 # Frames within reach are retakes if so little is left between them after a shift, or saturation.
-# Twice as much may be left where retakes are common.
-REACH, RETAKE = 0.85, np.array([0.035, 0.06])
+# Twice as much may be left where retakes are common. Where they are rare, look-alikes outnumber
+# them, so what is left must also be this small a share of the distance.
+REACH, RETAKE, RARE_SHARE = 0.75, np.array([0.035, 0.06]), np.array([1 / 16, 1 / 4])
 # A video's frames are compared with those this far off, and its steps within such a window.
 LAGS, WINDOW = [sign * lag for sign in (-1, 1) for lag in (5, 11, 23, 47, 97, 191, 383)], 9
 
@@ -39,7 +40,8 @@ class Sketches:
 
     def __init__(self, thumbnails: bool = True) -> None:
         self._projections: list[Values] = []
-        self._thumbnails: list[Values] | None = [] if thumbnails else None
+        self._thumbnails: list[Values] = []
+        self._with_thumbnails = thumbnails
 
     def add(self, frame: Frames) -> None:
         frame = frame.astype(np.float32)
@@ -47,7 +49,7 @@ class Sketches:
         height, width = frame.shape
         left, right = _directions(height, PROJECTION_SIDE), _directions(width, PROJECTION_SIDE)
         self._projections.append(_unit(left.T @ frame @ right))
-        if self._thumbnails is not None:
+        if self._with_thumbnails:
             size = min(width, THUMBNAIL_SIDE), min(height, THUMBNAIL_SIDE)
             small = np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BOX))
             self._thumbnails.append(_unit(small))
@@ -66,7 +68,6 @@ class Sketches:
 
     def one_object(self, rows: Sequence[int]) -> list[list[int]]:
         """Pairs of the rows, given in the order of recording, whose frames show one object."""
-        assert self._thumbnails is not None
         if len(rows) < 3 or min(self._thumbnails[0].shape) < 4:
             return []
         images = _Points([self._thumbnails[row] for row in rows])
@@ -79,11 +80,9 @@ class Sketches:
             np.take_along_axis(v, nearest, axis=1) for v in (first, second, distance, isolation)
         )
         whole = self._whole(rows).distance(first, second)
-        related = distance < RELATED
-        structure, spread = np.full((2, *distance.shape), np.inf)
-        structure[related], spread[related] = images.map(
-            _difference, first[related], second[related]
-        ).T
+        related, differences = distance < RELATED, np.full((*distance.shape, 2), np.inf)
+        differences[related] = images.map(_difference, first[related], second[related])
+        structure, spread = np.moveaxis(differences, -1, 0)
 
         noisy = (structure < 0.3) & (spread > 0.4)
         # Compression leaves some structure, but little change, or ripples on the background too.
@@ -111,14 +110,14 @@ class Sketches:
 
     def _retakes(self, rows: Rows, common: Values) -> tuple[Rows, Values]:
         """Positions in `rows` that differ by a shift or by saturation, and which is now common."""
-        assert self._thumbnails is not None
         images, whole = _Points([self._thumbnails[row] for row in rows]), self._whole(rows)
         pairs = np.stack(images.coarse().neighbours(), axis=-1).reshape(-1, 2)
         pairs = np.unique(np.sort(pairs), axis=0)
         pairs = pairs[whole.distance(*pairs.T) < REACH]
         left = images.map(_unexplained, *pairs.T) / images.typical
         common = common | ((left < RETAKE).sum(axis=0) > len(rows) / 16)
-        pairs = pairs[(left < RETAKE * (1 + common)).any(axis=1)]
+        if_rare = np.minimum(RETAKE, RARE_SHARE * images.distance(*pairs.T)[:, None])
+        pairs = pairs[(left < np.where(common, 2 * RETAKE, if_rare)).any(axis=1)]
         # Shifts that add up to a long way are a set of positions.
         earliest = _earliest(len(rows), pairs)
         beyond = np.bincount(earliest, whole.distance(np.arange(len(rows)), earliest) - REACH)
@@ -191,15 +190,9 @@ def _difference(a: Values, b: Values) -> Values:
     change, image = a - b, (a + b) / 2
     change -= np.median(change, axis=(1, 2), keepdims=True)
     power = _dot(change, change) + 1e-20
-    adjacent = np.max(
-        [
-            _dot(change[:, 1:], change[:, :-1]),
-            _dot(change[:, :, 1:], change[:, :, :-1]),
-            _dot(change[:, 1:, 1:], change[:, :-1, :-1]),
-            _dot(change[:, 1:, :-1], change[:, :-1, 1:]),
-        ],
-        axis=0,
-    )
+    down, across = _dot(change[:, 1:], change[:, :-1]), _dot(change[..., 1:], change[..., :-1])
+    diagonals = (_dot(c[:, 1:, 1:], c[:, :-1, :-1]) for c in (change, change[..., ::-1]))
+    adjacent = np.max([down, across, *diagonals], axis=0)
     smooth = _blur(image, 0.8)
     slopes = np.gradient(image, axis=(1, 2))
     ramps = [1, *np.indices(image.shape[1:], np.float32) / THUMBNAIL_SIDE - 0.5]

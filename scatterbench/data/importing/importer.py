@@ -129,13 +129,11 @@ def import_dataset(
         matches = _find_matches(sources, split_names or {}, skip_unpaired, notes)
         splitting.check_unseen(matches, held_out)
 
-        first, second = (
-            opened.enter_context(Reader(Layout(flag, axes, as_shape(shape), stacked=True), folder))
-            for flag, axes, shape in (
-                ("--speckle-", speckle_axes, speckle_shape),
-                ("--target-", target_axes, target_shape),
-            )
+        layouts = (
+            Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
+            Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
         )
+        first, second = (opened.enter_context(Reader(layout, folder)) for layout in layouts)
 
         def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
             """The sources are read twice, to survey and to store, so no frame waits on disk."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from scatterbench.data.importing.formats import layout as layouts
+from scatterbench.data.importing.formats import suffixes
 from scatterbench.data.importing.formats.arrays import PICKLE_REFUSAL, Array, Container, read_npy
 from scatterbench.data.importing.formats.containers import Unpacked, open_container
 from scatterbench.data.importing.formats.display import Display
@@ -24,12 +25,6 @@ from scatterbench.data.importing.wording import some, spell_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, describe
 
-IMAGE_SUFFIXES = (".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff")
-VIDEO_SUFFIXES = (".avi", ".mp4", ".mov")
-KEYED_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".hdf")
-PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
-DATA_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".npy", *KEYED_SUFFIXES, *PICKLE_SUFFIXES)
-FORMAT_NAMES = "PNG, TIFF, BMP, JPEG, AVI, MP4, MOV, NPY, NPZ, HDF5 or MAT"
 # What a file that no library could read often turns out to be, by how it starts.
 _IMPOSTORS = {
     rb"\x80[\x02-\x05]": PICKLE_REFUSAL,
@@ -135,17 +130,17 @@ class Reader(ExitStack):
         suffix = entry.path.suffix.lower()
         if entry.values is not None:
             yield from self._unstack(Array.of(entry.values), entry)
-        elif suffix in KEYED_SUFFIXES:
+        elif suffix in suffixes.KEYED:
             yield from self._unstack(self.keyed(entry), entry)
-        elif suffix in PICKLE_SUFFIXES:
+        elif suffix in suffixes.PICKLE:
             raise UnusableError(PICKLE_REFUSAL)
-        elif suffix not in DATA_SUFFIXES:
-            raise UnusableError(f"it is not a {FORMAT_NAMES} file")
+        elif suffix not in suffixes.DATA:
+            raise UnusableError(f"it is not a {suffixes.NAMES} file")
         else:
             with entry.path.open("rb") as file:
                 if suffix == ".npy":
                     yield from self._unstack(read_npy(file), entry)
-                elif suffix in VIDEO_SUFFIXES:
+                elif suffix in suffixes.VIDEO:
                     from scatterbench.data.importing.formats.video import video_frames
 
                     yield from video_frames(file, self._display, partial(setitem, self.gaps, entry))
@@ -197,9 +192,8 @@ class Reader(ExitStack):
                     "pixels, whose brightness is unknown, or channels that are not colours"
                 )
             frame = frame[..., :-1]
-        first = frame[..., 0]
-        if all(np.array_equal(first, frame[..., c]) for c in range(1, frame.shape[2])):
-            return first
+        if (frame == frame[..., :1]).all():
+            return frame[..., 0]
         self._remark("Turned colour channels into grey (BT.601 luma)")
         return frame
 

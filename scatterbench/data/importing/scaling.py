@@ -110,10 +110,8 @@ def describe_recipe(side: str, recipe: Recipe) -> str:
     if recipe.size:
         steps.append(f"resized to {spell_shape(recipe.size)}")
     low, high = recipe.range or type_range(recipe)
-    steps.append(
-        "not rescaled" if (low, high) == (0, 1) else f"{low:g} to {high:g} taken as 0 to 1"
-    )
-    return f"{side}: {', '.join(steps)}{', inverted' * recipe.invert}."
+    scale = "not rescaled" if (low, high) == (0, 1) else f"{low:g} to {high:g} taken as 0 to 1"
+    return f"{side}: {', '.join(steps)}, {scale}{', inverted' * recipe.invert}."
 
 
 def describe_clipping(spool: Spool, recipe: Recipe) -> list[str]:
@@ -129,10 +127,8 @@ def describe_clipping(spool: Spool, recipe: Recipe) -> list[str]:
 
 
 def stored_type(recipe: Recipe) -> np.dtype[Any]:
-    untouched = recipe.source_type in IMAGE_TYPES and not (
-        recipe.range or recipe.size or recipe.luma
-    )
-    return np.dtype(recipe.source_type if untouched else np.float32)
+    touched = recipe.range or recipe.size or recipe.luma or recipe.source_type not in IMAGE_TYPES
+    return np.dtype(np.float32 if touched else recipe.source_type)
 
 
 def scaled(frames: Frames, recipe: Recipe, clip: bool = False) -> Frames:
@@ -152,7 +148,7 @@ def scaled_blocks(spool: Spool, rows: Sequence[int], recipe: Recipe) -> Iterator
     """Spooled frames as they are stored, a block at a time."""
     step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.shape)))
     for start in range(0, len(rows), step):
-        yield scaled(spool.read(rows[start : start + step]), recipe)
+        yield scaled(np.stack([*map(spool.read, rows[start : start + step])]), recipe)
 
 
 def _measured_range(spool: Spool, training: Sequence[int] | None, high: float) -> Range | None:

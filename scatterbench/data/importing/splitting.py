@@ -63,11 +63,10 @@ def find_objects(
     object, and unlike for one.
     """
     links: list[tuple[str, str]] = []
-    for spool in (speckles, targets):
-        if spool is not None:
-            owners: dict[bytes, str] = {}
-            for pair, row in _not_blank(pairs, spool):
-                links.append((pair.name, owners.setdefault(spool.fingerprints[row], pair.name)))
+    for spool in filter(None, (speckles, targets)):
+        owners: dict[bytes, str] = {}
+        for pair, row in _not_blank(pairs, spool):
+            links.append((pair.name, owners.setdefault(spool.fingerprints[row], pair.name)))
     distinct: dict[bytes, int] = {}
     for _, row in _not_blank(_as_recorded(pairs), targets):
         distinct.setdefault(targets.fingerprints[row], row)

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -54,7 +53,7 @@ class Spool(ExitStack):
         self.recipe: Recipe
         if keep is None:
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._written: list[tuple[int, np.dtype[Any]]] = []
+        self._offsets: list[int] = []
         self._keep = keep or self._write
 
     def __len__(self) -> int:
@@ -87,18 +86,12 @@ class Spool(ExitStack):
         self._keep(_resized(frame, self.size) if self.size else frame)
 
     def _write(self, frame: Frames) -> None:
-        self._written.append((self._file.seek(0, 2), frame.dtype))
-        self._file.write(frame.data)
+        self._offsets.append(self._file.seek(0, 2))
+        np.save(self._file, frame)
 
-    def read(self, rows: Sequence[int]) -> Frames:
-        dtype = np.float32 if self.size or self.recipe.luma else self.recipe.source_type
-        frames = np.empty((len(rows), *self.recipe.shape), dtype)
-        for frame, row in zip(frames, rows, strict=True):
-            offset, written = self._written[row]
-            self._file.seek(offset)
-            content = self._file.read(frame.size * written.itemsize)
-            frame[:] = np.frombuffer(content, written).reshape(frame.shape)
-        return frames
+    def read(self, row: int) -> Frames:
+        self._file.seek(self._offsets[row])
+        return np.load(self._file)
 
     def span(self, rows: Sequence[int] | None = None) -> Range:
         """The least and the greatest value in some frames, or in all."""

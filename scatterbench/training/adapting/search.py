@@ -55,8 +55,8 @@ def find_adapter(
         plain, grid = _search(network, plain, grid, geometry, told)
     if not plain.misfit and any(map(is_lazy, [*network.parameters(), *network.buffers()])):
         # Lazy layers draw their weights from the run's seed, before any is optimised or loaded.
-        with _evaluating(network), torch.no_grad():
-            plain(network, grid, _frames(geometry))
+        plain(network.eval(), grid, _frames(geometry))
+        network.train()
     if plain.misfit and told.keys() & {"output_item", "output_channel"}:
         raise MethodError(plain.misfit)
     return replace(plain, notes=[*_input_notes(plain, grid, grid is not given), *plain.notes]), grid
@@ -285,25 +285,20 @@ def _copy(network: nn.Module) -> nn.Module:
 
 
 @contextmanager
-def _evaluating(network: nn.Module) -> Iterator[None]:
+def _leaving_no_trace(network: nn.Module) -> Iterator[None]:
+    # A lambda in a copy still calls the original's layers, which must not learn from that.
     modes = {module: module.training for module in network.modules()}
     for module in modes:
         module.training = False
-    try:
-        yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
-
-
-@contextmanager
-def _leaving_no_trace(network: nn.Module) -> Iterator[None]:
     # The graph shows a final tanh. It needs none of the activations.
     forgetting = torch.autograd.graph.saved_tensors_hooks(lambda _: None, lambda kept: kept)
     quietly = warnings.catch_warnings(action="ignore")
-    # A lambda in a copy still calls the original's layers, which must not learn from that.
-    with _evaluating(network), preserving_generators(), torch.enable_grad(), forgetting, quietly:
-        yield
+    try:
+        with preserving_generators(), torch.enable_grad(), forgetting, quietly:
+            yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
 
 
 def _frames(geometry: Geometry) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -75,13 +76,9 @@ def on_disk(file: IO[bytes], offset: int, shape: Sequence[int], dtype: np.dtype[
         # A new map for each slab, since a map keeps every page that it has touched in memory.
         start, stop, _ = index[0].indices(shape[0])
         step = max(1, BLOCK_BYTES // (math.prod(shape[1:]) * dtype.itemsize))
-        slabs = [slice(row, min(row + step, stop)) for row in range(start, stop, step)]
-        return np.concatenate(
-            [
-                np.array(np.memmap(file, dtype, "r", offset, tuple(shape))[slab, *index[1:]])
-                for slab in slabs
-            ]
-        )
+        slabs = (slice(row, min(row + step, stop)) for row in range(start, stop, step))
+        mapped = partial(np.memmap, file, dtype, "r", offset, tuple(shape))
+        return np.concatenate([np.array(mapped()[slab, *index[1:]]) for slab in slabs])
 
     return Array(tuple(shape), dtype, read)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 from scatterbench.data.importing.matching.patterns import FIELDS
 from scatterbench.data.importing.reader import FileEntry
@@ -24,10 +25,8 @@ def counters(entries: Sequence[FileEntry], field: str) -> list[int]:
     if not (varying := _varying(rows)):
         return []
     if len(varying) > 1:
-        groups: dict[Group, set[tuple[int, ...]]] = {}
-        for entry, row in zip(entries, rows, strict=True):
-            groups.setdefault(_group(entry, field, FIELDS), set()).add(row)
-        varying = [i for i in varying if all(_counts(group, i) for group in groups.values())]
+        groups = _grouped(entries, rows, field, FIELDS)
+        varying = [i for i in varying if all(_counts(set(group), i) for group in groups.values())]
     # Seconds can pass for a counter, but they skip numbers and seldom start at 0.
     columns = [[row[i] for row in rows] for i in varying]
     return min(columns, key=lambda column: (max(column) - min(column), min(column)), default=[])
@@ -109,9 +108,10 @@ def compare_ranges(
     for field in (name for name in ("id", "frame") if name in shared):
         _refuse_times(inputs, field)
         _refuse_times(targets, field)
-        ours, theirs = (_ranges(side, field, shared) for side in (inputs, targets))
+        ours, theirs = (_grouped(s, counters(s, field), field, shared) for s in (inputs, targets))
         for group in (group for group in ours if group in theirs):
-            (low, high), (target_low, target_high) = ours[group], theirs[group]
+            low, high = min(ours[group]), max(ours[group])
+            target_low, target_high = min(theirs[group]), max(theirs[group])
             if low == target_low:
                 continue
             doubt = (
@@ -128,19 +128,16 @@ def compare_ranges(
     return doubt
 
 
-def _ranges(
-    entries: Sequence[FileEntry], field: str, shared: Collection[str]
-) -> dict[Group, tuple[int, int]]:
-    groups: dict[Group, list[int]] = {}
-    for entry, number in zip(entries, counters(entries, field), strict=False):
-        groups.setdefault(_group(entry, field, shared), []).append(number)
-    return {group: (min(numbers), max(numbers)) for group, numbers in groups.items()}
-
-
-def _group(entry: FileEntry, field: str, among: Collection[str]) -> Group:
-    """The wider fields, within which `field` counts."""
-    wider = FIELDS[: FIELDS.index(field)]
-    return tuple(entry.fields[name] for name in wider if name in among and name in entry.fields)
+def _grouped(
+    entries: Sequence[FileEntry], values: Sequence[Any], field: str, among: Collection[str]
+) -> dict[Group, list[Any]]:
+    """The entries' values, by the wider fields within which `field` counts."""
+    wider = [name for name in FIELDS[: FIELDS.index(field)] if name in among]
+    groups: dict[Group, list[Any]] = {}
+    for entry, value in zip(entries, values, strict=False):
+        group = tuple(entry.fields[name] for name in wider if name in entry.fields)
+        groups.setdefault(group, []).append(value)
+    return groups
 
 
 def _numbers(entries: Sequence[FileEntry], field: str) -> list[tuple[int, ...]]:

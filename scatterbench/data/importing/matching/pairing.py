@@ -1,6 +1,7 @@
 """Matches the entries of two sources by the fields that name them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -135,11 +136,9 @@ def _is_in_parts(inputs: Sequence[FileEntry], targets: Sequence[FileEntry]) -> b
     )
     if 2 * len(fewer) - 1 > len(more) or not all(map(numbering.is_numbered, (fewer, more))):
         return False
-    try:
-        with Reader(Layout("")) as reader:
-            return len(list(islice(reader.frames(fewer[0]), 2))) > 1
-    except InputError:
-        return True  # It may need the user's axes. If it is damaged, loading it says so.
+    with suppress(InputError), Reader(Layout("")) as reader:
+        return len(list(islice(reader.frames(fewer[0]), 2))) > 1
+    return True  # It may need the user's axes. If it is damaged, loading it says so.
 
 
 def _name(entry: FileEntry) -> str:

@@ -7,17 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from scatterbench.data.importing.formats import suffixes
 from scatterbench.data.importing.formats.layout import Layout
-from scatterbench.data.importing.reader import (
-    DATA_SUFFIXES,
-    FORMAT_NAMES,
-    KEYED_SUFFIXES,
-    VIDEO_SUFFIXES,
-    FileEntry,
-    Reader,
-    absent_key,
-    naming,
-)
+from scatterbench.data.importing.reader import FileEntry, Reader, absent_key, naming
 from scatterbench.data.importing.wording import some
 from scatterbench.errors import InputError, unknown
 
@@ -40,7 +32,7 @@ _FIELDS = {
 FIELDS = tuple(_FIELDS)
 _USES = dict(zip(FIELDS, ("splits", "media", "objects", "exposures of one object"), strict=True))
 _WILDCARD = re.compile(r"(\{\w+\}|\*)")
-_KEYED = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, KEYED_SUFFIXES))})):(.+)", re.IGNORECASE)
+_KEYED = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, suffixes.KEYED))})):(.+)", re.IGNORECASE)
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r", re.IGNORECASE)
 
 
@@ -69,7 +61,7 @@ def split_key(text: str) -> tuple[str, str | None]:
     if (
         folder
         and re.fullmatch(r"\w.*", key)
-        and Path(key).suffix.lower() not in (*DATA_SUFFIXES, ".*")
+        and Path(key).suffix.lower() not in (*suffixes.DATA, ".*")
         and Path(folder).is_dir()
         and not Path(text).exists()
     ):
@@ -100,8 +92,8 @@ def find_entries(source: FileSource, notes: list[str]) -> list[FileEntry]:
         else:
             files.append(FileEntry(path, None, fields))
     # A film among other frame files is their preview.
-    if stills := [file for file in files if file.path.suffix.lower() not in VIDEO_SUFFIXES]:
-        passed_over += [file.path for file in files if file.path.suffix.lower() in VIDEO_SUFFIXES]
+    if stills := [file for file in files if file.path.suffix.lower() not in suffixes.VIDEO]:
+        passed_over += [file.path for file in files if file.path.suffix.lower() in suffixes.VIDEO]
         files = stills
     if not files:
         raise InputError(_no_frames_in(pattern, passed_over, matches[0][1]))
@@ -158,7 +150,7 @@ def _listing(folder: Path) -> list[str]:
 
 
 def _is_data(path: Path) -> bool:
-    return path.suffix.lower() in DATA_SUFFIXES
+    return path.suffix.lower() in suffixes.DATA
 
 
 def _named(path: Path, fields: Fields) -> FileEntry:
@@ -169,7 +161,7 @@ def _named(path: Path, fields: Fields) -> FileEntry:
 
 
 def _with_keys(file: FileEntry, key: str | None) -> list[FileEntry]:
-    if key is not None and file.path.suffix.lower() not in KEYED_SUFFIXES:
+    if key is not None and file.path.suffix.lower() not in suffixes.KEYED:
         raise InputError(f"{file} has no named arrays, so :{key} does not apply to it.")
     if key is None or not _WILDCARD.search(key):
         return [replace(file, key=key)]
@@ -180,9 +172,7 @@ def _with_keys(file: FileEntry, key: str | None) -> list[FileEntry]:
         matches = list(filter(None, map(expression.fullmatch, container.keys())))
         if not matches:
             raise absent_key(key, container)
-    return [
-        FileEntry(file.path, match[0], {**file.fields, **match.groupdict()}) for match in matches
-    ]
+    return [FileEntry(file.path, m[0], {**file.fields, **m.groupdict()}) for m in matches]
 
 
 def _nothing_found(pattern: Path) -> str:
@@ -197,7 +187,7 @@ def _nothing_found(pattern: Path) -> str:
 
 
 def _no_frames_in(pattern: Path, passed_over: list[Path], used: Fields) -> str:
-    message = f"{pattern} holds no {FORMAT_NAMES} files."
+    message = f"{pattern} holds no {suffixes.NAMES} files."
     if not (folders := [path.name for path in passed_over if path.is_dir()]):
         return message
     message += f" Name one of its folders ({some(folders)})"
