@@ -85,7 +85,7 @@ def reconstruct(
         Reader(layout, tables_applied=tables_applied) as reader,
         Spool("speckle", trained_on.crop, trained_on.size) as spool,
     ):
-        side = Side(reader, spool, cut=lambda *whole: [_speckle_in(*whole, trained_on, half)])
+        side = Side(reader, spool, cut=lambda f, entry: [_speckle_in(f, entry, trained_on, half)])
         runs = [side.rows(group) for group in bundle(entries).values()]
         if path.suffix.lower() == ".png" and len(spool) > 1:
             raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")

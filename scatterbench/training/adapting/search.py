@@ -280,7 +280,7 @@ def _copy(network: nn.Module) -> nn.Module:
     # deepcopy refuses computed tensors, such as those that weight_norm keeps, and lazy buffers.
     held = (value for module in network.modules() for value in vars(module).values())
     computed = {id(t): t.detach().clone() for t in held if isinstance(t, Tensor) and not t.is_leaf}
-    lazy = {id(t): type(t)(dtype=t.dtype) for t in network.buffers() if is_lazy(t)}
+    lazy = {id(t): type(t)() for t in network.buffers() if is_lazy(t)}
     return copy.deepcopy(network, computed | lazy).cpu()
 
 

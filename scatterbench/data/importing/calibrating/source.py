@@ -9,12 +9,13 @@ import numpy as np
 
 from scatterbench.data.calibration import Calibration
 from scatterbench.data.imported import Recipe
+from scatterbench.data.importing.formats import suffixes
 from scatterbench.data.importing.formats.arrays import Array, read_npy
 from scatterbench.data.importing.formats.display import LUMA
 from scatterbench.data.importing.formats.layout import Layout
 from scatterbench.data.importing.formats.limits import MAX_WHOLE_BYTES, UnusableError, check_bytes
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries
-from scatterbench.data.importing.reader import KEYED_SUFFIXES, FileEntry, Reader, naming
+from scatterbench.data.importing.reader import FileEntry, Reader, naming
 from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.errors import InputError
 
@@ -57,7 +58,7 @@ def _stack(source: FileSource, flag: str, notes: list[str]) -> Frames:
 
 def _planes(entry: FileEntry, reader: Reader) -> Iterable[Frames]:
     suffix = entry.path.suffix.lower()
-    if suffix not in (".npy", *KEYED_SUFFIXES):
+    if suffix not in (".npy", *suffixes.KEYED):
         return (frame @ LUMA if frame.ndim == 3 else frame for frame in reader.frames(entry))
     with entry.path.open("rb") as file:
         values = _whole(read_npy(file) if suffix == ".npy" else reader.keyed(entry))

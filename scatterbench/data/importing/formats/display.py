@@ -70,7 +70,7 @@ def is_colour_map(palette: Frames) -> bool:
     """A program that shrinks a file lists the colours in use, in no order or by brightness."""
     changes = np.diff(palette.astype(int), axis=0)
     # Nor does it list one colour again and again, but for padding. A table in steps does.
-    stepped = np.trim_zeros(changes.any(axis=1), "b")
+    stepped = np.trim_zeros(np.count_nonzero(changes, axis=1) > 0, "b")
     if len(stepped) >= FEWEST_ENTRIES and stepped.mean() <= 1 / 2:
         return True
     # The first and last entries often mark under- and overexposure.
