@@ -18,8 +18,10 @@ ADMM_OPTIONS = {
     **TUNING,
 }
 UNROLLED_OPTIONS = {
-    **sb.training_options(quick_steps=3000, quick_learning_rate=4e-3, quick_batch_size=8),
-    "iterations": sb.Option(10, "Learned ADMM steps", smoke=2, minimum=1),
+    **sb.training_options(
+        quick_steps=4000, learning_rate=1e-3, quick_learning_rate=2e-3, quick_batch_size=4
+    ),
+    "iterations": sb.Option(16, "Learned ADMM steps", smoke=2, minimum=1),
     "width": sb.Option(64, "Channels of the U-Net's first level", quick=32, smoke=4, minimum=1),
     **TUNING,
 }
