@@ -13,17 +13,17 @@ def _for_batch_norm(training: dict[str, sb.Option]) -> dict[str, sb.Option]:
 UNET_OPTIONS = {
     **_for_batch_norm(
         sb.training_options(
-            quick_steps=5000, learning_rate=1e-3, quick_learning_rate=2e-3, quick_batch_size=4
+            quick_steps=3600, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=4
         )
     ),
     "growth": sb.Option(12, "Channels that each dense layer adds", quick=8, smoke=4, minimum=1),
-    "levels": sb.Option(6, "Dense blocks down; fewer on small frames", quick=3, smoke=2, minimum=1),
+    "levels": sb.Option(6, "Dense blocks down; fewer on small frames", quick=2, minimum=1),
     "dropout": sb.Option(0.05, "Share of values dropped", quick=0.0, minimum=0, maximum=0.9),
     "l2_weight": sb.Option(1e-4, "Weight of the squared weights in the loss", quick=0.0, minimum=0),
 }
 NAFNET_OPTIONS = {
     **sb.training_options(
-        quick_steps=7000, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=8
+        quick_steps=4800, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=8
     ),
     "width": sb.Option(32, "Channels of the first level", quick=16, smoke=4, minimum=1),
     "blocks": sb.Option(
@@ -36,9 +36,11 @@ NAFNET_OPTIONS = {
 }
 MLP_OPTIONS = {
     **_for_batch_norm(
-        sb.training_options(quick_steps=5000, learning_rate=1e-3, quick_batch_size=64)
+        sb.training_options(
+            quick_steps=6000, learning_rate=1e-3, quick_learning_rate=3e-3, quick_batch_size=64
+        )
     ),
-    "hidden": sb.Option(1024, "Units of the hidden layer", smoke=32, minimum=1),
+    "hidden": sb.Option(1024, "Units of the hidden layer", quick=512, smoke=32, minimum=1),
     "dropout": sb.Option(0.2, "Share of the hidden units dropped", minimum=0, maximum=0.9),
     "batch_norm": sb.Option(False, "Normalise the hidden units before their sigmoid", quick=True),
 }
