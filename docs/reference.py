@@ -35,7 +35,7 @@ import scatterbench as sb
 TASKS = {
     "Run methods": "run Runs Run evaluate list_specs",
     "Read, rank and compare results": (
-        "load_result Result leaderboard Leaderboard compare Comparison verify score"
+        "load_result Result leaderboard Leaderboard time_in_turns compare Comparison verify score"
     ),
     "Use trained weights": "reconstruct export",
     "Import and look at data": (

@@ -22,6 +22,7 @@ from .medium import Medium as Medium
 from .medium import TransmissionMatrix as TransmissionMatrix
 from .models.exporting import export as export
 from .models.reconstruct_files import reconstruct as reconstruct
+from .models.turns import time_in_turns as time_in_turns
 from .models.verification import verify as verify
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.option_values import OptionValues as OptionValues

@@ -31,8 +31,8 @@ FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
     "tables",
     multiple=True,
     metavar="KIND",
-    help="Only this kind of table: quality, shift, breakdown, stability, speed, methods, "
-    "statistics or quoted. Repeatable.  [default: all; no statistics in the terminal]",
+    help="Only this kind of table: quality, pairs, shift, breakdown, stability, speed, methods, "
+    "statistics or quoted. Repeatable.  [default: all but pairs; no statistics in the terminal]",
 )
 def command(
     results: tuple[Path, ...],
@@ -44,14 +44,14 @@ def command(
     tables: tuple[str, ...],
 ) -> None:
     """Rank RESULTS, files or folders, as tables or as a site."""
-    from scatterbench.report.figures import KINDS
+    from scatterbench.report.figures import USUAL_KINDS
     from scatterbench.report.leaderboard import SUFFIXES, leaderboard
     from scatterbench.report.writers.terminal import TerminalTable
 
     sources = [*results, *filter(None, [folder])] or [Path("results")]
     suffix = out.suffix.lower() if out else ""
     format_ = format_ or (SUFFIXES | {".html": "html"}).get(suffix, "table")
-    usual = [kind for kind in KINDS if (format_, kind) != ("table", "statistics")]
+    usual = [kind for kind in USUAL_KINDS if (format_, kind) != ("table", "statistics")]
     boards = leaderboard(sources, suites=suites, tables=tables or usual)
     if out or format_ == "html":
         say(f"Wrote {boards.save(out or 'site', format_, replace=replace)}", err=True)

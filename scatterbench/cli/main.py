@@ -20,6 +20,7 @@ COMMANDS = (
     "run",
     "list",
     "leaderboard",
+    "time",
     "compare",
     "verify",
     "score",

@@ -12,19 +12,22 @@ from scatterbench.errors import IncomparableError, InputError, unknown
 from scatterbench.gate.comparison import Comparison, GateCheck, PendingCheck
 from scatterbench.gate.pairing import counterpart
 from scatterbench.gate.speed import SpeedGate
+from scatterbench.models.turns import LEAST_ROUNDS
 from scatterbench.protocol.result import MetricInfo, Result
 from scatterbench.ranking.board import LoadedResult, Row
 from scatterbench.ranking.collect import ResultSources, collect, grouped, listed, object_labels
-from scatterbench.ranking.ranks import seed_scores
 from scatterbench.ranking.rows import rows_by_protocol
-from scatterbench.ranking.significance import Floats, SeedScores, holm, paired_tests
+from scatterbench.ranking.seeds import depends_on_seed, seed_scores, usual_spread
+from scatterbench.ranking.significance import SeedScores, difference, holm
+from scatterbench.scoring.statistics import numbered
 
 MAX_DROP_DB, MAX_DROP_OTHERWISE = 0.1, 0.01
 # A drop of this many thresholds never passes, however little the data can say about it.
 GLARING = 10
-LEAST_ROUNDS = 4
 # A share of a figure near 0 is mere rounding, so a rise too small for a board to show is allowed.
 LEAST_RISE_IN_CV, LEAST_RISE_OTHERWISE = 0.1, 0.0001
+# A CV's usual standard deviation from seed to seed, in points.
+CV_SPREAD = 1.0
 SEQUENCE_DOUBT = "Over the threshold, but the sequences are too few or too unlike to confirm it."
 SEED_DOUBT = (
     "Another seed or machine may explain it. Add seeds: three or more on each side, "
@@ -114,7 +117,6 @@ class _Sides:
     before: Sequence[LoadedResult]
     after: Sequence[LoadedResult]
     repeated: bool
-    is_trained: bool
 
     @classmethod
     def of(cls, old: Row, new: Row) -> "_Sides":
@@ -122,8 +124,7 @@ class _Sides:
         # The baseline's seeds speak for the newest run only if they ran its very code.
         current = new.method.source_digest in {run.result.method.source_digest for run in after}
         repeated = current and len(before) == len(after) and all(map(_is_repeat, before, after))
-        trained = old.is_trained or new.is_trained
-        return cls(old, before, after if repeated else new.finished, repeated, trained)
+        return cls(old, before, after if repeated else new.finished, repeated)
 
     def definition(self, name: str, figure: str, metric: str) -> MetricInfo | None:
         """The metric behind a figure of a set, if every run has it and defines it alike."""
@@ -138,27 +139,23 @@ class _Sides:
     def trial(
         self,
         check: GateCheck,
-        sides: Sequence[Floats],
+        sides: Sequence[SeedScores],
         objects: Sequence[object],
         rising_is_good: bool,
     ) -> PendingCheck:
         """`sides` holds the baseline's and the candidate's seeds × values."""
-        scores = [SeedScores(s.mean(axis=0, keepdims=True) if self.repeated else s) for s in sides]
-        difference, p = (float(m[0, 1]) for m in paired_tests(scores, objects, pool_seeds=True))
-        loss = difference if rising_is_good else -difference
+        if self.repeated:
+            sides = [SeedScores(side.values.mean(axis=0, keepdims=True)) for side in sides]
+        found = difference(sides[0], sides[1], numbered(objects))
+        loss = found.value if rising_is_good else -found.value
         measured = replace(
             check,
-            baseline=float(sides[0].mean()),
-            candidate=float(sides[1].mean()),
-            change=-difference,
-            p=p / 2 if loss > 0 else 1 - p / 2,
+            baseline=float(sides[0].values.mean()),
+            candidate=float(sides[1].values.mean()),
+            change=-found.value,
+            p=found.p / 2 if loss > 0 else 1 - found.p / 2,
         )
-        reseeded = [run.result.seed for run in self.after] != self.old.seeds
-        if self.repeated or not (self.is_trained or reseeded):
-            return PendingCheck(measured, loss)
-        # Training afresh moves a score by an amount that one seed a side cannot show.
-        unknowable = self.is_trained and len(self.before) + len(self.after) == 2
-        return PendingCheck(measured, loss, SEED_DOUBT, covers_doubt=not unknowable)
+        return PendingCheck(measured, loss, SEED_DOUBT * any(s.usual_spread for s in sides))
 
 
 def _quality(sides: _Sides, max_drop: Mapping[str, float]) -> Iterator[GateCheck | PendingCheck]:
@@ -197,7 +194,12 @@ def _stability(sides: _Sides, percent: float) -> Iterator[GateCheck | PendingChe
                 allowed = max(abs(float(before.mean())) * percent / 100, least)
                 check = replace(check, threshold=allowed, unit="%" if is_cv else info.unit)
                 rising_is_good = info.higher_is_better and not is_cv
-                trial = sides.trial(check, [before, after], range(table.shape[1]), rising_is_good)
+                spread = CV_SPREAD if is_cv else usual_spread([first], figure, float(table.std()))
+                scores = [
+                    SeedScores(values, spread * depends_on_seed([run.result for run in side]))
+                    for values, side in ((before, sides.before), (after, sides.after))
+                ]
+                trial = sides.trial(check, scores, range(table.shape[1]), rising_is_good)
                 yield replace(trial, doubt=trial.doubt or SEQUENCE_DOUBT)
 
 
@@ -238,7 +240,7 @@ def _verdict(trial: PendingCheck, p: float, alpha: float) -> GateCheck:
     check, threshold = replace(trial.check, p=p, verdict="ok"), trial.check.threshold or 0
     if trial.loss <= threshold:
         return check
-    if p < alpha and trial.covers_doubt:
+    if p < alpha:
         return replace(check, verdict="regression")
     if trial.doubt:
         return replace(check, verdict="inconclusive", reason=trial.doubt)

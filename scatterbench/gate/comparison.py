@@ -70,14 +70,12 @@ class GateCheck:
 class PendingCheck:
     """A check whose verdict awaits Holm's correction.
 
-    `doubt` says what else could explain a loss. If the test `covers_doubt`, a significant loss is
-    a regression all the same.
+    `doubt` says what else could explain a loss that is not significant.
     """
 
     check: GateCheck
     loss: float
     doubt: str = ""
-    covers_doubt: bool = True
 
 
 @dataclass(frozen=True)

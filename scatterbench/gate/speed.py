@@ -7,6 +7,7 @@ import numpy as np
 
 from scatterbench.errors import IncomparableError
 from scatterbench.gate.comparison import GateCheck, PendingCheck, Verdict
+from scatterbench.models.turns import take_turns, timed_path
 from scatterbench.protocol.result import Result
 from scatterbench.ranking.board import Row
 from scatterbench.ranking.significance import slowdown_test
@@ -31,7 +32,7 @@ class SpeedGate:
         before, after = old.finished[0].result, new.newest.result
         if not self.in_turns:
             yield self._stored(check, old, new)
-        elif (key := _timed_path(before) + _timed_path(after)) not in self._measured:
+        elif (key := timed_path(before) + timed_path(after)) not in self._measured:
             self._measured.add(key)
             try:
                 yield self._in_turns(check, before, after)
@@ -40,13 +41,14 @@ class SpeedGate:
 
     def _in_turns(self, check: GateCheck, before: Result, after: Result) -> PendingCheck:
         """A suspect is timed again for longer. Only that counts, so the second look is fair."""
-        # This loads the runner, which a comparison of stored results has no use for.
-        from scatterbench.models.turns import time_in_turns
 
-        first = self._trial(check, time_in_turns(before, after, self.rounds))
-        if first.loss <= self.threshold / 2:
-            return first
-        return self._trial(check, time_in_turns(before, after, SECOND_LOOK * self.rounds))
+        def trial(rounds: int) -> PendingCheck:
+            # The fastest call of a burst is the one least disturbed.
+            fastest = (map(min, bursts) for bursts in take_turns([before, after], rounds))
+            return self._trial(check, list(zip(*fastest, strict=True)))
+
+        first = trial(self.rounds)
+        return first if first.loss <= self.threshold / 2 else trial(SECOND_LOOK * self.rounds)
 
     def _stored(self, check: GateCheck, old: Row, new: Row) -> GateCheck | PendingCheck:
         unusable: Verdict = "inconclusive" if self.trusts else "skipped"
@@ -80,8 +82,3 @@ class SpeedGate:
             check, baseline=first, candidate=second, change=slowdown, threshold=self.threshold, p=p
         )
         return PendingCheck(measured, slowdown)
-
-
-def _timed_path(result: Result) -> str:
-    training = [data.digest for data in result.protocol.training]
-    return repr((result.method, result.weights, result.environment.accelerated, training))

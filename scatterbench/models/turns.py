@@ -1,45 +1,111 @@
-"""Times two results' methods in turns, so that whatever else the machine does hits both alike.
+"""Times results' methods in turns, so that whatever else the machine does hits them all alike.
 
 Each has a process of its own, with its own code.
 """
 
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from statistics import fmean
 
+from scatterbench.cache import cache_root
 from scatterbench.errors import IncomparableError, InputError
+from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
-from scatterbench.protocol.result import Result
+from scatterbench.protocol.result import Result, Turns
 from scatterbench.protocol.timing import sample_calls
+from scatterbench.ranking.board import LoadedResult, Machine
+from scatterbench.ranking.collect import ResultSources, collect, of_suites
+from scatterbench.ranking.rows import rows_by_protocol
 from scatterbench.runs.plan.suites import validation_speckle
 from scatterbench.workers.processes import Worker
 
-TURN_SECONDS = 0.15
+TURN_SECONDS, LEAST_ROUNDS = 0.15, 4
 
 
-def time_in_turns(baseline: Result, candidate: Result, rounds: int) -> list[tuple[float, float]]:
-    """For each round, the fastest call of each in milliseconds: the one least disturbed."""
-    task = f"{__name__}:bursts"
+def time_in_turns(
+    results: ResultSources = "results",
+    *,
+    suites: Collection[str] = (),
+    rounds: int = 20,
+    device: str = "auto",
+    say: Callable[[str], None] = lambda line: None,
+) -> list[Path]:
+    """Time the rows of each board in turns, so that a gap of a fifth in latency can be ranked.
+
+    It takes the rows that were run on this hardware, and whose weights are still in the cache.
+
+    Args:
+        results: Result files or folders, one or several. The timings are added to the files.
+        suites: Time only the boards of these suites.
+        rounds: The turns that each row gets, at least 4. A turn takes 0.15 s.
+        device: As in `run`.
+        say: Gets a line on each board, and on each row that is left out.
+
+    Returns:
+        The files that were changed.
+
+    Raises:
+        IncomparableError: No board has two rows that can be timed here.
+    """
+    here, changed = Machine(find_devices(device)[0].hardware, True), []
+    measured: dict[frozenset[str], dict[str, Turns]] = {}
+    for rows in rows_by_protocol(of_suites(collect(results), suites)):
+        runs: dict[str, LoadedResult] = {}
+        for row in (row for row in rows if row.method.role == "method" and row.finished):
+            timed = [r for r in row.runs if r.path and r.machine == here and r.result.timing]
+            if usable := [run for run in timed if _has_weights(run.result)]:
+                runs[row.name] = usable[0]
+            else:
+                say(f"{row.name} is left out: it was not run here, or its weights are not cached.")
+        if len(runs) < 2:
+            continue
+        say(f"Timing {len(runs)} rows of {rows[0].protocol.suite}")
+        # Suites that share weights share a measurement.
+        methods = {timed_path(run.result): run.result for run in runs.values()}
+        if (key := frozenset(methods)) not in measured:
+            measured[key] = dict(zip(methods, _measure([*methods.values()], rounds), strict=True))
+        for run in runs.values():
+            assert run.path
+            turns = measured[key][timed_path(run.result)]
+            run.result.model_copy(update={"turns": turns}).save(run.path)
+            changed.append(run.path)
+    if not changed:
+        raise IncomparableError("No board has two rows that can be timed on this machine.")
+    return changed
+
+
+def take_turns(results: Sequence[Result], rounds: int) -> list[list[list[float]]]:
+    """For each result and round, the milliseconds of its calls."""
+    if rounds < LEAST_ROUNDS:
+        raise InputError(f"Timing needs at least {LEAST_ROUNDS} rounds.")
     with ExitStack() as stack:
-        workers = [
-            stack.enter_context(Worker(task, (result,), result.environment.hardware.device))
-            for result in (baseline, candidate)
-        ]
-        try:
-            for worker in workers:
-                worker.answer(Monitor())
-        except InputError as error:
-            raise IncomparableError(f"Cannot time in turns. {error}") from error
-        fastest: list[list[float]] = [[], []]
+        workers = []
+        for result in results:
+            device = result.environment.hardware.device
+            workers.append(stack.enter_context(Worker(f"{__name__}:bursts", (result,), device)))
+            try:
+                workers[-1].answer(Monitor())
+            except InputError as error:
+                raise IncomparableError(f"Cannot time in turns. {error}") from error
+        calls: list[list[list[float]]] = [[] for _ in workers]
         for number in range(rounds):
             # Going first is neither always an advantage nor always a handicap.
-            for side in (number % 2, 1 - number % 2):
-                workers[side].ask("next")
-                fastest[side].append(workers[side].answer(Monitor()))
-        return list(zip(*fastest, strict=True))
+            for worker, own in [*zip(workers, calls, strict=True)][:: -1 if number % 2 else 1]:
+                worker.ask("next")
+                own.append(worker.answer(Monitor()))
+        return calls
 
 
-def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
-    """A worker's task: None once it is ready, then its fastest call each time it is asked."""
+def timed_path(result: Result) -> str:
+    """Equal for two results whose timings would be of the same work."""
+    training = [data.digest for data in result.protocol.training]
+    return repr((result.method, result.weights, result.environment.accelerated, training))
+
+
+def bursts(monitor: Monitor, result: Result) -> Iterator[list[float] | None]:
+    """A worker's task: None once it is ready, then a burst of calls each time it is asked."""
     from scatterbench.models.trained import load_trained
     from scatterbench.prediction.stopwatch import warmed_up
 
@@ -49,4 +115,18 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[float | None]:
     call = warmed_up(trained.predictor(frames), frames, 1, 1.0)
     yield None
     while True:
-        yield min(sample_calls(call, TURN_SECONDS, fewest=3))
+        yield sample_calls(call, TURN_SECONDS, fewest=3)
+
+
+def _measure(results: Sequence[Result], rounds: int) -> list[Turns]:
+    session = uuid.uuid4().hex
+    return [
+        Turns(id=session, latency_ms=[float(f"{fmean(burst):.4g}") for burst in own])
+        for own in take_turns(results, rounds)
+    ]
+
+
+def _has_weights(result: Result) -> bool:
+    return bool(
+        result.weights and (cache_root() / "weights" / Path(result.weights.key).name).is_dir()
+    )

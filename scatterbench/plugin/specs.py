@@ -175,6 +175,8 @@ class MetricSpec(CodeSpec):
         higher_is_better: False for an error.
         unit: Such as "dB".
         decimals: How many tables show.
+        seed_spread: The usual standard deviation of a trained method's mean from seed to seed, for
+            ranks. By default 0.2 for dB, and otherwise a tenth of the spread over images.
         everywhere: False to score it only on the suites that name it.
         colour: True if it takes RGB, as a last axis of 3. Otherwise it is called on each channel of
             RGB images, and the three scores are averaged.
@@ -185,5 +187,6 @@ class MetricSpec(CodeSpec):
     higher_is_better: bool = True
     unit: str = ""
     decimals: int = 4
+    seed_spread: float | None = None
     everywhere: bool = True
     colour: bool = False

@@ -83,6 +83,7 @@ class MetricInfo(Record):
     higher_is_better: bool
     unit: str
     decimals: int
+    seed_spread: Annotated[float, Field(ge=0, le=LARGEST_NUMBER)] | None = None
     fingerprint: list[float | None] = []
 
     def is_same_metric(self, other: "MetricInfo") -> bool:
@@ -174,7 +175,10 @@ class Environment(Record):
 
 
 class TrainingRecord(Record):
-    """`seconds` leaves out `compile_seconds`. `losses` are window means at `loss_steps`."""
+    """`seconds` leaves out `compile_seconds`. `losses` are window means at `loss_steps`.
+
+    `random` says whether the method draws random numbers, so that its scores depend on the seed.
+    """
 
     seconds: float
     compile_seconds: float
@@ -183,6 +187,7 @@ class TrainingRecord(Record):
     peak_memory_mb: float
     precision: str
     hardware: Hardware
+    random: bool | None = None
     loss_steps: list[Count]
     losses: dict[str, list[Number | None]]
 
@@ -210,6 +215,13 @@ class Timing(Record):
     network_calls: Count
     compile_seconds: float
     precision: str
+
+
+class Turns(Record):
+    """The mean latency in each round of a timing in turns. Those timed together share an `id`."""
+
+    id: str
+    latency_ms: Annotated[list[Annotated[Number, Field(gt=0)]], Field(min_length=4)]
 
 
 class Drop(Record):
@@ -260,6 +272,7 @@ class Result(Record):
         timing: Latency and throughput, with their raw samples.
         weights: Where the weights lie in the cache, and their SHA-256.
         notes: What the run remarked on, such as a metric that failed.
+        turns: What `time_in_turns` measured.
         verification: What `verify(record=True)` found.
     """
 
@@ -280,6 +293,7 @@ class Result(Record):
     timing: Timing | None = None
     weights: Weights | None = None
     notes: list[str] = []
+    turns: Turns | None = None
     verification: Verification | None = None
 
     @model_validator(mode="after")

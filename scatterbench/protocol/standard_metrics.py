@@ -4,6 +4,13 @@ from scatterbench.plugin.hooks import hookimpl
 from scatterbench.plugin.specs import MetricSpec
 
 MODULE = "scatterbench.protocol.metrics"
+# As large as those of the least steady method on the reference boards, DynaFlowNet.
+SEED_SPREADS = {
+    "psnr": 0.2,
+    **dict.fromkeys(("ssim", "ssim-gaussian"), 0.015),
+    **dict.fromkeys(("pcc", "pcc-aligned"), 0.01),
+    "flicker": 0.002,
+}
 
 
 @hookimpl

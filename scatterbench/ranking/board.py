@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from scatterbench.protocol.result import (
     Drop,
@@ -20,7 +20,8 @@ from scatterbench.protocol.result import (
 
 T = TypeVar("T")
 
-ALPHA = 0.05
+# The levels of the paper's test against the reference control, and of the test of each two rows.
+ALPHA, PAIR_ALPHA = 0.05, 0.01
 VERIFICATION_LEVELS = ("inconsistent", "summaries", "reconstructions", "weights")
 
 
@@ -58,21 +59,50 @@ class LoadedResult:
 
 @dataclass(frozen=True)
 class Rank:
-    """The places that a row could hold. `p_next` tests it against the row below, after Holm."""
+    """A row's `place` in plain order, and the places that it `ties` with.
+
+    `best` is below all that beat it, and `worst` above all that it beats. `p_next` tests it against
+    the row below.
+    """
 
     best: int
     worst: int
-    p_next: float | None = None
+    p_next: float | None
+    place: int
+    ties: tuple[int, ...]
 
     def __str__(self) -> str:
         return str(self.best) if self.best == self.worst else f"{self.best}–{self.worst}"
+
+    @classmethod
+    def of(cls, place: int, verdicts: Mapping[int, str], p_next: float | None = None) -> "Rank":
+        """From its verdict against the row in each other place."""
+        said = list(verdicts.values())
+        ties = tuple(sorted(other for other, verdict in verdicts.items() if verdict == "tie"))
+        return cls(
+            1 + said.count("worse"), 1 + len(said) - said.count("better"), p_next, place, ties
+        )
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Two rows on one set. The `difference` is the first one's mean less the second one's."""
+
+    set: str
+    first: str
+    second: str
+    difference: float
+    ci95: float | None
+    p: float
+    verdict: Literal["better", "worse", "tie"]
 
 
 @dataclass(frozen=True)
 class Row:
     """One method under one protocol. Figures are keyed by set, then by metric.
 
-    `remarks` are footnotes to its name.
+    `remarks` are footnotes to its name. With `assumed_spread`, it has one seed and another would
+    score differently.
     """
 
     name: str
@@ -83,6 +113,7 @@ class Row:
     ranks: Mapping[str, Rank] = field(default_factory=dict)
     p_reference: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    assumed_spread: bool = False
 
     @cached_property
     def newest(self) -> LoadedResult:
@@ -114,12 +145,6 @@ class Row:
     @property
     def seeds(self) -> list[int]:
         return [run.result.seed for run in self.finished]
-
-    @property
-    def is_trained(self) -> bool:
-        """Every run has a training record, even if the method has nothing to train."""
-        records = (run.result.training for run in self.finished)
-        return any(record.steps or record.parameters for record in records if record)
 
     @property
     def clipped(self) -> dict[str, float]:
@@ -158,6 +183,7 @@ class Board:
     rows: Sequence[Row]
     ranked: bool
     has_namesake: bool = False
+    pairs: Sequence[Pairing] = ()
 
     @cached_property
     def context(self) -> str:

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from scatterbench.errors import InputError
+from scatterbench.errors import InputError, unknown
 from scatterbench.protocol.result import SUPERSEDED, Result, load_result
 from scatterbench.ranking.board import LoadedResult, oldest_first
 from scatterbench.scoring.consistency import inconsistencies
@@ -89,3 +89,11 @@ def _is_report(path: Path) -> bool:
         return REPORT_KEY.encode() in start if start else os.path.samestat(path.stat(), os.fstat(1))
     except OSError:
         return False
+
+
+def of_suites(runs: Sequence[LoadedResult], suites: Collection[str]) -> list[LoadedResult]:
+    """All of them, if no suite is named."""
+    held = {run.result.protocol.suite for run in runs}
+    for suite in set(suites) - held:
+        raise unknown("suite among these results:", suite, held)
+    return [run for run in runs if run.result.protocol.suite in (suites or held)]

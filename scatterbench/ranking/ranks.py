@@ -1,19 +1,39 @@
 """From the rows of one protocol to a ranked board. Every figure follows from per-image scores."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from scatterbench.protocol.result import Drop, SetScores, Summary
-from scatterbench.ranking.board import Board, LoadedResult, Rank, Row, in_metrics, latest_metrics
+from scatterbench.ranking.board import (
+    PAIR_ALPHA,
+    Board,
+    LoadedResult,
+    Pairing,
+    Rank,
+    Row,
+    in_metrics,
+    latest_metrics,
+)
 from scatterbench.ranking.collect import object_labels
-from scatterbench.ranking.significance import Floats, SeedScores, rank, two_sample_test
+from scatterbench.ranking.seeds import depends_on_seed, seed_scores
+from scatterbench.ranking.significance import (
+    Floats,
+    difference,
+    half_width,
+    over_seeds,
+    two_sample_test,
+)
 from scatterbench.scoring.scores import build_set, psnr_drop
-from scatterbench.scoring.statistics import summarise
+from scatterbench.scoring.statistics import numbered, summarise
+
+OPPOSITES = {"better": "worse", "worse": "better", "tie": "tie"}
 
 
 def ranked_board(rows: Sequence[Row]) -> Board:
@@ -23,7 +43,10 @@ def ranked_board(rows: Sequence[Row]) -> Board:
     board = Board(
         protocol, metrics, [in_metrics(_summarised(r), metrics) for r in rows], ranked=True
     )
-    ranks = {name: _ranks(board, name, objects[name]) for name in objects}
+    board = replace(
+        board, pairs=[p for name in objects for p in _pairs(board, name, objects[name])]
+    )
+    ranks = {name: _ranks(board, name) for name in objects}
     reference = board.reference
     return replace(
         board,
@@ -38,11 +61,6 @@ def ranked_board(rows: Sequence[Row]) -> Board:
     )
 
 
-def seed_scores(runs: Sequence[LoadedResult], set_name: str, metric: str) -> Floats:
-    """Seeds × images."""
-    return np.array([run.result.sets[set_name].scores[metric] for run in runs])
-
-
 def _summarised(row: Row) -> Row:
     """The row with its figures, in those metrics that every seed has."""
     if not row.finished:
@@ -52,13 +70,17 @@ def _summarised(row: Row) -> Row:
     for name in (name for name in seeds[0] if all(name in sets for sets in seeds)):
         scored = [sets[name] for sets in seeds]
         shared = [k for k in scored[0].summary if all(k in s.summary for s in scored)]
-        summaries[name] = {k: _pooled(scored, k) for k in shared if k in scored[0].scores}
+        summaries[name] = {
+            k: _pooled(row, name, scored, k) for k in shared if k in scored[0].scores
+        }
         stability[name] = {
             key: fmean(s.summary[key].mean for s in scored)
             for key in shared
             if key in scored[0].stability
         }
-    return replace(row, summaries=summaries, stability=stability, drop=_drop(row, seeds, summaries))
+    assumed = len(seeds) == 1 and depends_on_seed([row.finished[0].result])
+    row = replace(row, summaries=summaries, stability=stability, assumed_spread=assumed)
+    return replace(row, drop=_drop(row, seeds, summaries))
 
 
 def _sound_sets(run: LoadedResult) -> Mapping[str, SetScores]:
@@ -73,15 +95,16 @@ def _grouping(scored: SetScores) -> dict[str, Floats]:
     return {key: np.asarray(v) for key, v in scored.labels.items() if key in ("object", "sequence")}
 
 
-def _pooled(seeds: Sequence[SetScores], metric: str) -> Summary:
-    if len(seeds) == 1:
-        return seeds[0].summary[metric]
-    objects: Any = np.tile(seeds[0].labels["object"], len(seeds))
-    summary = summarise(np.concatenate([scored.scores[metric] for scored in seeds]), objects)
+def _pooled(row: Row, name: str, seeds: Sequence[SetScores], metric: str) -> Summary:
+    summary = seeds[0].summary[metric]
+    if len(seeds) > 1:
+        objects: Any = np.tile(seeds[0].labels["object"], len(seeds))
+        summary = summarise(np.concatenate([scored.scores[metric] for scored in seeds]), objects)
     if summary.ci95 is None:
         return summary
-    means = [scored.summary[metric].mean for scored in seeds]
-    return summary.model_copy(update={"ci95": _widened(summary.ci95, means)})
+    scores = seed_scores(row.finished, name, metric)
+    widened = _widened(summary.ci95, scores.values.mean(axis=1), scores.usual_spread)
+    return summary.model_copy(update={"ci95": widened})
 
 
 def _drop(
@@ -92,38 +115,46 @@ def _drop(
     shift = row.protocol.shift
     if not shift or not all("psnr" in summaries.get(name, {}) for name in shift):
         return None
+    before, after = scores = [seed_scores(row.finished, name, "psnr") for name in shift]
     averaged = {
-        name: seeds[0][name].model_copy(
-            update={"scores": {"psnr": seed_scores(row.finished, name, "psnr").mean(axis=0)}}
-        )
-        for name in shift
+        name: seeds[0][name].model_copy(update={"scores": {"psnr": of.values.mean(axis=0)}})
+        for name, of in zip(shift, scores, strict=True)
     }
     drop = psnr_drop(row.protocol, averaged)
-    before, after = ([sets[name].summary["psnr"].mean for sets in seeds] for name in shift)
-    by_seed = np.subtract(before, after).tolist()
-    return drop and Drop(psnr=drop.psnr, ci95=_widened(drop.ci95, by_seed))
+    by_seed = before.values.mean(axis=1) - after.values.mean(axis=1)
+    return drop and Drop(psnr=drop.psnr, ci95=_widened(drop.ci95, by_seed, before.usual_spread))
 
 
-def _widened(ci95: float, seed_means: Sequence[float]) -> float:
+def _widened(ci95: float, seed_means: ArrayLike, usual_spread: float) -> float:
     """An interval over objects, joined with the one over seeds."""
-    return math.hypot(ci95, summarise(seed_means).ci95 or 0)
+    return math.hypot(ci95, half_width(over_seeds(seed_means, usual_spread)))
 
 
-def _ranks(board: Board, name: str, objects: Sequence[object]) -> dict[str, Rank]:
-    metric = board.protocol.rank_by
-    rows = [row for row in board.in_order(name) if row.summary(name, metric)]
-    sign = 1 if board.higher_is_better(metric) else -1
-    scores = [
-        SeedScores(sign * seed_scores(row.finished, name, metric), _draws(row)) for row in rows
-    ]
-    ranks = rank(scores, objects) if rows else []
-    return {row.name: held for row, held in zip(rows, ranks, strict=True)}
+def _pairs(board: Board, name: str, objects: Sequence[object]) -> Iterator[Pairing]:
+    """Each verdict follows from its two rows alone."""
+    metric, clusters = board.protocol.rank_by, numbered(objects)
+    scores = {row.name: seed_scores(row.finished, name, metric) for row in _rivals(board, name)}
+    for first, second in combinations(scores, 2):
+        found = difference(scores[first], scores[second], clusters)
+        ahead = (found.value > 0) == board.higher_is_better(metric)
+        verdict: Any = "tie" if found.p >= PAIR_ALPHA else "better" if ahead else "worse"
+        yield Pairing(name, first, second, found.value, found.ci95, found.p, verdict)
 
 
-def _draws(row: Row) -> tuple[str, ...] | None:
-    """Rows that differ only in how they sample share their weights, seed by seed."""
-    weights = tuple(run.result.weights.sha256 for run in row.finished if run.result.weights)
-    return weights if len(weights) == len(row.finished) > 1 else None
+def _rivals(board: Board, name: str) -> list[Row]:
+    return [row for row in board.in_order(name) if row.summary(name, board.protocol.rank_by)]
+
+
+def _ranks(board: Board, name: str) -> dict[str, Rank]:
+    places = {row.name: place for place, row in enumerate(_rivals(board, name), 1)}
+    verdicts: dict[str, dict[int, str]] = {row: {} for row in places}
+    p_next = {}
+    for pair in (pair for pair in board.pairs if pair.set == name):
+        verdicts[pair.first][places[pair.second]] = pair.verdict
+        verdicts[pair.second][places[pair.first]] = OPPOSITES[pair.verdict]
+        if places[pair.second] == places[pair.first] + 1:
+            p_next[pair.first] = pair.p
+    return {row: Rank.of(place, verdicts[row], p_next.get(row)) for row, place in places.items()}
 
 
 def _against(row: Row, reference: Row) -> dict[str, dict[str, float]]:

@@ -1,18 +1,30 @@
 """The numbers that a board shows. Its tables, the CSV and the data frame are all made of these."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from scatterbench.plugin.quotes import STATISTICS, QuoteSpec
-from scatterbench.ranking.board import ALPHA, Board, Machine, Rank, Row
+from scatterbench.ranking.board import ALPHA, Board, Machine, Pairing, Rank, Row
+from scatterbench.ranking.speed import latency_ms, speed_ranks, turns_of
 
 LineKind = Literal["method", "control", "quoted", "failed"]
 
-KINDS = ("quality", "shift", "breakdown", "stability", "speed", "methods", "statistics", "quoted")
-# On a virtual machine that looks idle, the same call takes up to 1.8 times as long minutes later.
-CLEARLY_FASTER = 2
+KINDS = (
+    "quality",
+    "pairs",
+    "shift",
+    "breakdown",
+    "stability",
+    "speed",
+    "methods",
+    "statistics",
+    "quoted",
+)
+# With a line for each two rows, that table is long.
+USUAL_KINDS = tuple(kind for kind in KINDS if kind != "pairs")
 BUSY = "Timed while the machine was busy, so it may be too slow and is not ranked."
+ONE_SEED = "One seed, so it is given the spread that seeds usually have."
 
 
 class Figure(NamedTuple):
@@ -46,6 +58,7 @@ class Group(NamedTuple):
 def figure_groups(board: Board, kinds: Collection[str]) -> list[Group]:
     """The board's own figures, in the order of `KINDS`."""
     groups = [group for name in board.protocol.sets for group in _score_groups(board, name)]
+    groups += [_pair_group(board, name) for name in board.protocol.sets if "pairs" in kinds]
     groups += [_speed_group(board, machine) for machine in board.machines]
     costs = [_entry(row, _training(row)) for row in board.in_order() if row.finished]
     groups.append(Group("methods", "", costs))
@@ -55,23 +68,6 @@ def figure_groups(board: Board, kinds: Collection[str]) -> list[Group]:
 def beats_note(board: Board) -> str:
     name = board.reference and board.reference.name
     return f"Better than {name} in a two-sample t-test, p < {ALPHA}."
-
-
-def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:
-    """The rank by latency of each method that was timed on `machine` while it was idle."""
-    latencies = {
-        row.name: row.timings[machine].latency_ms.median
-        for row in rows
-        if row.method.role == "method" and machine in row.timings and not row.timings[machine].busy
-    }
-    ordered = sorted(latencies.values())
-    return {
-        name: Rank(
-            1 + bisect_right(ordered, ms / CLEARLY_FASTER),
-            bisect_left(ordered, ms * CLEARLY_FASTER),
-        )
-        for name, ms in latencies.items()
-    }
 
 
 def quotes_for(board: Board, quotes: Iterable[QuoteSpec]) -> Iterator[QuoteSpec]:
@@ -111,8 +107,24 @@ def _entry(row: Row, figures: Mapping[str, Figure], conditions: Sequence[str] = 
     return Entry(row.name, kind if row.finished else "failed", figures, remarks, conditions)
 
 
-def _rank(rank: Rank | None) -> Figure:
-    return Figure(rank.best, text=str(rank)) if rank else Figure()
+def _rank(rank: Rank | None) -> dict[str, Figure]:
+    if not rank:
+        return {}
+    runs = groupby(enumerate(rank.ties), key=lambda pair: pair[1] - pair[0])
+    spans = ([place for _, place in run] for _, run in runs)
+    ties = ", ".join(f"{s[0]}–{s[-1]}" if len(s) > 1 else str(s[0]) for s in spans)
+    figures = {"rank": Figure(rank.best, text=str(rank)), "place": Figure(rank.place)}
+    return figures | {"ties": Figure(text=ties)}
+
+
+def _pair_group(board: Board, name: str) -> Group:
+    def entry(pair: Pairing) -> Entry:
+        words = "ties with" if pair.verdict == "tie" else f"is {pair.verdict} than"
+        figures = {"verdict": Figure(text=words), "second": Figure(text=pair.second)}
+        figures |= {"difference": Figure(pair.difference, pair.ci95), "p": Figure(pair.p)}
+        return Entry(pair.first, "method", figures)
+
+    return Group("pairs", name, [entry(pair) for pair in board.pairs if pair.set == name])
 
 
 def _score_groups(board: Board, name: str) -> Iterator[Group]:
@@ -125,13 +137,16 @@ def _score_groups(board: Board, name: str) -> Iterator[Group]:
     tables: dict[tuple[str, str], list[Entry]] = {("statistics", m): [] for m in metrics}
 
     def add(kind: str, row: Row, figures: Mapping[str, Figure], metric: str = "") -> None:
-        tables.setdefault((kind, metric), []).append(_entry(row, figures))
+        entry = _entry(row, figures)
+        if kind == "quality" and row.assumed_spread:
+            entry = entry._replace(remarks=[*entry.remarks, ONE_SEED])
+        tables.setdefault((kind, metric), []).append(entry)
 
     for row in rows:
         if not row.finished:
             add("quality", row, {rank_by: Figure(text="failed")})
             continue
-        quality = {"rank": _rank(row.ranks.get(name))}
+        quality = _rank(row.ranks.get(name))
         summaries = row.summaries.get(name, {})
         for metric, summary in ((m, summaries[m]) for m in metrics if m in summaries):
             beats = _beats_reference(board, row, name, metric)
@@ -162,15 +177,14 @@ def _beats_reference(board: Board, row: Row, name: str, metric: str) -> bool:
 
 def _speed_group(board: Board, machine: Machine) -> Group:
     rows = [row for row in board.rows if machine in row.timings]
-    rows.sort(
-        key=lambda r: (r.method.role != "method", r.timings[machine].latency_ms.median, r.name)
-    )
+    rows.sort(key=lambda row: (row.method.role != "method", latency_ms(row, machine), row.name))
     ranks = speed_ranks(rows, machine) if board.ranked else {}
 
     def figures(row: Row) -> dict[str, Figure]:
         timing = row.timings[machine]
         return {
-            "rank": _rank(ranks.get(row.name)),
+            **_rank(ranks.get(row.name)),
+            "in_turns_ms": Figure(latency_ms(row, machine) if turns_of(row, machine) else None),
             "latency_ms": Figure(timing.latency_ms.median, remark=BUSY if timing.busy else ""),
             "latency_p90_ms": Figure(timing.latency_ms.p90),
             "latency_p99_ms": Figure(timing.latency_ms.p99),

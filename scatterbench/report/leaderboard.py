@@ -13,10 +13,10 @@ from scatterbench.errors import IncomparableError, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board
-from scatterbench.ranking.collect import ResultSources, collect
+from scatterbench.ranking.collect import ResultSources, collect, of_suites
 from scatterbench.ranking.ranks import ranked_board
 from scatterbench.ranking.rows import rows_by_protocol
-from scatterbench.report.figures import KINDS, figure_groups, quoted_group, quotes_for
+from scatterbench.report.figures import KINDS, USUAL_KINDS, figure_groups, quoted_group, quotes_for
 from scatterbench.report.site.pages import write_site
 from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.quoted import quoted_table
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 TEXT_FORMATS = ("table", "markdown", "csv", "latex", "json")
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json", ".txt": "table"}
 # What each text format looks like, so that a file of ours is known from anyone else's.
-BOARDS_FORM = rf"# Leaderboards\n\n## .* preset, \w+ data.*\n{MARKDOWN_FORM}"
+BOARDS_FORM = rf"# Leaderboards\n\n## .* preset, .*\n{MARKDOWN_FORM}"
 OWN_FORMS = "|".join([BOARDS_FORM, CSV_FORM, JSON_FORM, LATEX_FORM, TERMINAL_FORM])
 
 
@@ -123,7 +123,7 @@ def leaderboard(
     results: ResultSources = "results",
     *,
     suites: Collection[str] = (),
-    tables: Collection[str] = KINDS,
+    tables: Collection[str] = USUAL_KINDS,
     quotes: Iterable[QuoteSpec] | None = None,
 ) -> Leaderboard:
     """Rank results, on a board for each protocol. docs/leaderboards.md gives the rules.
@@ -132,7 +132,7 @@ def leaderboard(
         results: Files, folders or `Result`s, one or several.
         suites: Keep only these suites.
         tables: Keep only these kinds of table: "quality", "shift", "breakdown", "stability",
-            "speed", "methods", "statistics" or "quoted".
+            "speed", "methods", "statistics", "quoted", or "pairs", which is shown only if named.
         quotes: Published tables to show beside ours. By default, the installed plugins'.
 
     Raises:
@@ -145,12 +145,7 @@ def leaderboard(
     runs = collect(results)
     if not runs:
         raise IncomparableError("There are no results to rank. `scatterbench run` makes some.")
-    held = {run.result.protocol.suite for run in runs}
-    for suite in suites:
-        if suite not in held:
-            raise unknown("suite among these results:", suite, held)
-    chosen = (run for run in runs if run.result.protocol.suite in (suites or held))
-    boards = [ranked_board(rows) for rows in rows_by_protocol(chosen)]
+    boards = [ranked_board(rows) for rows in rows_by_protocol(of_suites(runs, suites))]
     shared = Counter(board.context for board in boards)
     boards = [replace(board, has_namesake=shared[board.context] > 1) for board in boards]
     boards.sort(key=lambda board: board.context)

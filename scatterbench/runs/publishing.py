@@ -88,7 +88,7 @@ def publish(job: Job, report: CacheEntry) -> Run:
             with replacing(copy) as scratch:
                 shutil.copyfile(source, scratch)
     _forget_failures(job)
-    kept = {"verification": None, "created": result.created}
+    kept = {"verification": None, "turns": None, "created": result.created}
     if present and present.model_copy(update=kept) == result:
         result = present
     if _is_behind_a_rival(job, result):

@@ -48,7 +48,6 @@ class Training:
         train_clips: Short sequences, whose batches are N×T×1×H×W. None unless the method's `uses`
             has "clips" and the suite has them.
         val_clips: The same, for validation.
-        seed: The training seed. The global random generators are already seeded from it.
         device: Where the method and its batches are.
     """
 
@@ -65,7 +64,7 @@ class Training:
             method, samples = method.grey, {name: s._by_channel() for name, s in samples.items()}
         self.train, self.val = samples["train"], samples["val"]
         self.train_clips, self.val_clips = samples.get("train_clips"), samples.get("val_clips")
-        self.seed, self.device = seed, acceleration.device
+        self._seed, self._seed_was_read, self.device = seed, False, acceleration.device
         self.seconds_in_loops = 0.0
         self._method, self._acceleration, self._monitor = method, acceleration, monitor
         self._checkpoints = checkpoints
@@ -75,6 +74,12 @@ class Training:
         self._loops = 0
         self._history = History()
         self._clock = time.perf_counter()
+
+    @property
+    def seed(self) -> int:
+        """The training seed. The global random generators are already seeded from it."""
+        self._seed_was_read = True
+        return self._seed
 
     def optimiser(
         self,

@@ -21,6 +21,20 @@ def seed_everything(device: torch.device, *parts: object) -> None:
         torch.get_device_module(device).manual_seed(seed)
 
 
+def has_drawn(device: torch.device, *parts: object) -> bool:
+    """Whether any generator has moved since it was seeded with these parts. It is seeded again."""
+
+    def states() -> object:
+        on_device = (
+            device.type != "cpu" and torch.get_device_module(device).get_rng_state().tolist()
+        )
+        return host_generators(), on_device
+
+    present = states()
+    seed_everything(device, *parts)
+    return present != states()
+
+
 def host_generators() -> bytes:
     """A value that changes with every draw from a generator that is not on a GPU."""
     states = random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()  # noqa: NPY002

@@ -33,14 +33,13 @@ def turns(monkeypatch):
     """Stands in for a noisy machine, on which one round in twelve meets a burst of other work."""
     rng, timed = np.random.default_rng(0), []
 
-    def time(baseline, candidate, rounds):
-        timed.append(baseline.method.label)
-        medians = [r.timing.latency_ms.median for r in (baseline, candidate)]
-        times = medians * rng.lognormal(0, 0.05, (rounds, 2))
+    def time(results, rounds):
+        timed.append(results[0].method.label)
+        times = [r.timing.latency_ms.median for r in results] * rng.lognormal(0, 0.05, (rounds, 2))
         times[rng.integers(rounds), rng.integers(2)] *= 7
-        return times.tolist()
+        return times.T[..., None].tolist()
 
-    monkeypatch.setattr("scatterbench.models.turns.time_in_turns", time)
+    monkeypatch.setattr("scatterbench.gate.speed.take_turns", time)
     return timed
 
 
@@ -69,7 +68,9 @@ def test_a_glaring_loss_never_passes_for_want_of_data():
 @pytest.mark.parametrize(
     "change", [{"seed": 1}, {"hardware": made_up.OTHER_CPU}, {"hardware": made_up.GPU}]
 )
-def test_another_seed_or_machine_is_never_a_regression(change):
+def test_on_another_seed_or_machine_only_a_loss_beyond_the_usual_spread_is_a_regression(change):
+    assert compare(result(), result(psnr=23, **change)).verdict == "regression"
+    assert compare(result(), result(psnr=24.05, **change)).exit_code in (1, 3)
     assert compare(result(), result(psnr=24.5, **change)).verdict == "inconclusive"
     assert compare(result(), result(psnr=25.01, **change)).verdict == "ok"
 
@@ -91,18 +92,11 @@ def test_fresh_seeds_of_unchanged_code_rarely_alarm_and_still_show_a_real_loss()
 
 
 @pytest.mark.parametrize("count", [1, 3])
-@pytest.mark.parametrize("loss", [0.3, 0.5, 0.95])
+@pytest.mark.parametrize("loss", [0.15, 0.3, 0.5])
 def test_a_loss_that_seeds_might_explain_never_passes(count, loss):
     means = np.array([25, 25.5, 24.5])
     comparison = compare(seeds(means), seeds(means[:count] - loss, first=3, source="new"))
     assert comparison.exit_code == 3 and "Add seeds" in comparison.checks[0].reason
-
-
-def test_only_methods_with_something_to_train_count_as_trained():
-    (rows,) = rows_by_protocol(collect(ROOT / "tests/baseline"))
-    trained = {row.name: row.is_trained for row in rows}
-    assert trained["dynaflownet"] and trained["ridge"]
-    assert not any(trained[name] for name in ("speckle", "black", "dehaze", "speckle-correlation"))
 
 
 @pytest.mark.parametrize(
@@ -256,7 +250,7 @@ def test_a_method_that_cannot_be_timed_is_inconclusive(monkeypatch):
     def absent(*_):
         raise IncomparableError("Its weights are not in the cache.")
 
-    monkeypatch.setattr("scatterbench.models.turns.time_in_turns", absent)
+    monkeypatch.setattr("scatterbench.gate.speed.take_turns", absent)
     comparison = compare(result(), result(), in_turns=True)
     assert comparison.exit_code == 3 and "not in the cache" in comparison.markdown()
 

@@ -7,7 +7,7 @@ import torch
 
 import scatterbench as sb
 from scatterbench.models.trained import load_trained
-from scatterbench.models.turns import time_in_turns
+from scatterbench.models.turns import take_turns
 from scatterbench.prediction.onnx_runtime import open_model
 from support import cli, run_toy, write
 
@@ -50,12 +50,11 @@ def test_turns_run_each_sides_own_code():
         write("slow.py", code.format(pause))
         results.append(run_toy("slow.py:Slow")[0].result)
     # A sleep sets a floor that no machine can beat.
-    turns = time_in_turns(*results, rounds=2)
-    assert all(before >= 20 and after >= 80 for before, after in turns)
-    assert min(before for before, _ in turns) < 80
+    before, after = (min(map(min, bursts)) for bursts in take_turns(results, 4))
+    assert 20 <= before < 80 <= after
     sb.clear_cache(["weights"])
     with pytest.raises(sb.IncomparableError, match="not in the cache"):
-        time_in_turns(*results, rounds=2)
+        take_turns(results, 4)
 
 
 def test_stored_weights_keep_the_config_beside_their_code_and_refuse_any_other_change(monkeypatch):

@@ -31,8 +31,8 @@ def test_rows_of_one_label_say_what_parts_them(change, names, cause):
     usual = {"options": {"x": 1, "y": 0}}
     results = [result(**usual), result(psnr=3, seed=1, minute=1, **usual | change)]
     assert seeds_by_row(results) == {f"net ({names[0]})": [0], f"net ({names[1]})": [1]}
-    note = leaderboard(results).tables()[0].notes[-1]
-    assert note.startswith("(a) net has 2 rows") and cause in note and "in one command" in note
+    [note] = (note for note in leaderboard(results).tables()[0].notes if "net has 2 rows" in note)
+    assert cause in note and "in one command" in note
 
 
 def test_format_1_goes_by_its_source_until_a_later_result_promises_otherwise():

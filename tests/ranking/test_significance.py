@@ -4,84 +4,82 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from scatterbench.ranking.board import PAIR_ALPHA
 from scatterbench.ranking.significance import (
+    PRIOR_FREEDOM,
     SeedScores,
+    difference,
     holm,
-    paired_tests,
-    rank,
     slowdown_test,
     two_sample_test,
 )
 from scatterbench.scoring.statistics import summarise
 
-
-def p_of(first, second, objects, **settings):
-    return paired_tests([first, second], objects, **settings)[1][0, 1]
+USUAL, OBJECTS = 0.2, np.arange(200)
 
 
-def separates(methods, objects):
-    return any((held.best, held.worst) != (1, len(methods)) for held in rank(methods, objects))
+def made_up(rng, seeds, spread, gain=0.0):
+    """What all methods find hard cancels in a difference, so it is left out."""
+    by_image = rng.normal(0, 0.2, (seeds, len(OBJECTS))) + rng.normal(0, 0.2, len(OBJECTS))
+    return SeedScores(gain + by_image + rng.normal(0, spread, (seeds, 1)), USUAL)
 
 
-def at_most_five_percent(outcomes):
-    return stats.binomtest(sum(outcomes), len(outcomes), 0.05, alternative="greater").pvalue > 0.01
+def share_separated(seeds, spread, gap=0.0, trials=1500):
+    rng = np.random.default_rng(1)
+    pairs = (
+        [made_up(rng, seeds[0], spread, gap), made_up(rng, seeds[1], spread)] for _ in range(trials)
+    )
+    return np.mean([difference(*pair, OBJECTS).p < PAIR_ALPHA for pair in pairs])
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30), st.integers(1, 5))
-def test_one_seed_is_the_paired_t_test_on_object_means(seed, objects, frames):
+def test_without_random_numbers_it_is_the_paired_t_test_on_object_means(seed, objects, frames):
     a, b = np.random.default_rng(seed).normal(25, 3, (2, objects, frames))
     labels = np.repeat(np.arange(objects), frames)
-    p = p_of(SeedScores(a.reshape(1, -1)), SeedScores(b.reshape(1, -1)), labels)
-    assert p == pytest.approx(stats.ttest_rel(a.mean(1), b.mean(1)).pvalue, rel=1e-6)
+    found = difference(SeedScores(a.reshape(1, -1)), SeedScores(b.reshape(1, -1)), labels)
+    test = stats.ttest_rel(a.mean(1), b.mean(1))
+    assert found.p == pytest.approx(test.pvalue, rel=1e-6)
+    assert found.value + found.ci95 == pytest.approx(test.confidence_interval().high)
 
 
-def test_seeds_alone_give_the_textbook_tests():
+def test_seeds_alone_give_welchs_test_with_shrunk_variances():
     difficulty = np.random.default_rng(0).normal(25, 3, 20)
-    a, b = np.array([0.1, 0.5, 0.9]), np.array([0.0, 0.3, 0.8])
+    a, b = np.array([0.1, 0.5, 0.9]), np.array([0.0, 0.1, 0.2])
+
+    def shrunk(means):
+        """As the spread of a sample that has as many more members as the prior counts for."""
+        freedom = PRIOR_FREEDOM + 2
+        variance = (PRIOR_FREEDOM * USUAL**2 + 2 * means.var(ddof=1)) / freedom
+        return means.mean(), np.sqrt(variance * (freedom + 1) / 3), freedom + 1
+
     first, second = (difficulty + offsets[:, None] for offsets in (a, b))
-    pooled = p_of(SeedScores(first), SeedScores(second[:2]), range(20), pool_seeds=True)
-    assert pooled == pytest.approx(stats.ttest_ind(a, b[:2]).pvalue)
-    apart = p_of(SeedScores(first), SeedScores(second), range(20))
-    assert apart == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
-    shared = p_of(SeedScores(first, "weights"), SeedScores(second, "weights"), range(20))
-    assert shared == pytest.approx(stats.ttest_rel(a, b).pvalue)
+    apart = difference(SeedScores(first, USUAL), SeedScores(second, USUAL), np.arange(20))
+    welch = stats.ttest_ind_from_stats(*shrunk(a), *shrunk(b), equal_var=False)
+    assert apart.p == pytest.approx(welch.pvalue)
+    shared = difference(*(SeedScores(s, USUAL, "weights") for s in (first, second)), np.arange(20))
+    mean, std, count = shrunk(a - b)
+    assert shared.p == pytest.approx(2 * stats.t.sf(mean / std * np.sqrt(count), count - 1))
 
 
 def test_holm_on_a_worked_example():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
 
 
-@pytest.mark.parametrize(
-    ("methods", "seeds", "seed_spread", "frames"),
-    [(2, 1, 0, 1), (6, 1, 0, 1), (4, 1, 0, 10), (2, 2, 0.2, 1), (4, 3, 0.2, 1), (4, 3, 0.05, 10)],
-)
-def test_equal_methods_are_separated_no_more_often_than_stated(methods, seeds, seed_spread, frames):
-    rng, objects = np.random.default_rng(1), np.repeat(np.arange(30), frames)
-
-    def method():
-        by_object = np.repeat(rng.normal(0, 0.5, 30), frames)
-        by_frame = rng.normal(0, 0.2, (seeds, len(objects)))
-        return SeedScores(by_object + by_frame + rng.normal(0, seed_spread, (seeds, 1)))
-
-    trials = [separates([method() for _ in range(methods)], objects) for _ in range(600)]
-    assert at_most_five_percent(trials)
+@pytest.mark.parametrize("spread", [0.02, 0.1, 0.2])
+@pytest.mark.parametrize("seeds", [(1, 1), (1, 5), (2, 3), (5, 5)])
+def test_equal_methods_are_separated_in_at_most_one_pair_in_a_hundred(seeds, spread):
+    assert share_separated(seeds, spread) <= 0.01
 
 
-def test_a_paired_tenth_of_a_decibel_is_found_where_an_unpaired_test_misses_it():
-    rng = np.random.default_rng(2)
-    for _ in range(20):
-        a, b = rng.normal(27, 4, 1400) + rng.normal(0, 0.5, (2, 1, 1400))
-        assert [held.best for held in rank([SeedScores(a), SeedScores(b + 0.1)], range(1400))] == [
-            2,
-            1,
-        ]
-        assert stats.ttest_ind(a[0], b[0] + 0.1).pvalue > 0.05
+def test_more_seeds_find_a_gap_more_often():
+    one, three, five = (share_separated((n, n), 0.15, gap=0.6, trials=500) for n in (1, 3, 5))
+    assert one < 0.8 <= three < five
 
 
 def test_equal_scores_and_single_objects_tie():
     scores = np.random.default_rng(3).normal(25, 3, (1, 50))
-    assert not separates([SeedScores(scores), SeedScores(scores.copy())], range(50))
-    assert not separates([SeedScores(scores), SeedScores(scores + 5)], [7] * 50)
+    assert difference(SeedScores(scores), SeedScores(scores.copy()), np.arange(50)).p == 1
+    assert difference(SeedScores(scores), SeedScores(scores + 5), np.zeros(50, int)).p == 1
 
 
 def test_two_sample_test_is_students():

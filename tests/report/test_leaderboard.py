@@ -41,8 +41,8 @@ def test_ties_controls_failures_and_the_t_test_are_all_on_the_board():
         made_up.result("broken", error="It ran out of memory."),
     ]
     (table,) = tables_of(results, "quality")
-    ranks = {name: cell.text for name, cell in column(table, "rank").items()}
-    assert list(ranks.values()) == ["1", "2–3", "2–3", "4", "5", "6", "7", ""]
+    assert [cell.text for cell in column(table, "place").values()] == [*"1234567", ""]
+    assert [cell.text for cell in column(table, "ties").values()] == ["", "3", "2", *[""] * 5]
     psnr = column(table, "psnr")
     assert [name for name, cell in psnr.items() if cell.best] == ["first"]
     assert [name for name, cell in psnr.items() if not cell.mark] == [
@@ -53,7 +53,7 @@ def test_ties_controls_failures_and_the_t_test_are_all_on_the_board():
     assert psnr["broken"].text == "failed"
     notes = " ".join(table.notes)
     for said in (
-        "these weights only",
+        "One seed",
         "out of memory",
         "other-twin uses history",
         "Controls: mean",
@@ -70,12 +70,13 @@ def test_seeds_are_pooled_and_their_spread_can_undo_a_rank():
     rows = rows_of(erratic + seeds("b", [25, 25.01, 24.99]))
     assert (str(steady["a"].ranks["digits"]), str(rows["a"].ranks["digits"])) == ("1", "1–2")
     per_image = np.mean([r.sets["digits"].scores["psnr"] for r in erratic], axis=0)
-    over_images, over_seeds = stats.t.ppf(0.975, 59) * stats.sem(per_image), 4.302653 / math.sqrt(3)
+    over_images = stats.t.ppf(0.975, 59) * stats.sem(per_image)
+    over_seeds = stats.t.ppf(0.975, 8) * math.sqrt((6 * 0.2**2 + 2) / 8 / 3)
     summary = rows["a"].summary("digits", "psnr")
     assert (summary.mean, summary.ci95) == pytest.approx(
         (25.5, math.hypot(over_images, over_seeds))
     )
-    assert "these weights only" not in leaderboard(erratic).render()
+    assert "One seed" not in leaderboard(erratic).render()
 
 
 def test_the_drop_over_seeds_is_the_difference_of_their_means():
@@ -87,7 +88,9 @@ def test_the_drop_over_seeds_is_the_difference_of_their_means():
     drop = rows_of(results)["net"].drop
     unpaired = stats.ttest_ind(digits, shapes).confidence_interval()
     assert drop.psnr == pytest.approx(1)
-    assert drop.ci95 == pytest.approx((unpaired.high - unpaired.low) / 2, rel=0.01)
+    over_seeds = stats.t.ppf(0.975, 8) * math.sqrt(6 * 0.2**2 / 8 / 3)
+    expected = math.hypot((unpaired.high - unpaired.low) / 2, over_seeds)
+    assert drop.ci95 == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,7 @@ def test_unlike_runs_of_one_label_are_not_seeds_of_one_row(difference):
 def test_a_seed_on_two_machines_is_one_seed_with_two_timings():
     results = [made_up.result(), made_up.result(hardware=made_up.OTHER_CPU), made_up.result("b")]
     assert rows_of(results)["net"].seeds == [0]
-    speeds = {table.subject: list(column(table, "rank")) for table in tables_of(results, "speed")}
+    speeds = {table.subject: list(column(table, "place")) for table in tables_of(results, "speed")}
     assert {machine: sorted(names) for machine, names in speeds.items()} == {
         "Another CPU, 2 threads": ["net"],
         "Made-up CPU, 2 threads": ["b", "net"],
@@ -118,8 +121,9 @@ def test_busy_timings_and_controls_are_not_ranked_and_close_ones_tie():
         made_up.result("c", latency=9),
     ]
     (table,) = tables_of(results, "speed")
-    ranks = {name: cell.text for name, cell in column(table, "rank").items()}
-    assert ranks == {"busy": "", "a": "1–2", "b": "1–2", "c": "3", "speckle": ""}
+    places, ties = ({n: c.text for n, c in column(table, k).items()} for k in ("place", "ties"))
+    assert places == {"busy": "", "a": "1", "b": "2", "c": "3", "speckle": ""}
+    assert (ties["a"], ties["b"], ties["c"]) == ("2", "1", "")
     latency = column(table, "latency_ms")["busy"]
     assert latency.mark and not latency.best
 
@@ -177,7 +181,7 @@ def test_much_clipping_is_noted_and_all_of_it_is_in_the_json():
         for label, seed, share in (("a", 0, 0.3), ("a", 1, 0.5), ("b", 0, 0.01))
     ]
     boards = leaderboard([*results, made_up.result("c", format=1)])
-    assert boards.tables()[0].notes[-1].endswith("clipped before scoring: a 40%.")
+    assert "clipped before scoring: a 40%." in " ".join(boards.tables()[0].notes)
     rows = json.loads(boards.render("json"))["boards"][0]["rows"]
     shares = {row["method"]: row["clipped"].get("digits") for row in rows}
     assert shares == {"a": pytest.approx(0.4), "b": 0.01, "c": None}
@@ -189,7 +193,7 @@ def test_no_correlation_earns_no_dagger():
         for m in ("black", "speckle", "ridge")
     ]
     black = rows_of(files)["black"]
-    assert black.p_reference["rho-1.0"]["pcc"] < 0.05 and not black.is_trained
+    assert black.p_reference["rho-1.0"]["pcc"] < 0.05 and not black.assumed_spread
     marks = {
         name: cell.mark for name, cell in column(tables_of(files, "quality")[0], "pcc").items()
     }

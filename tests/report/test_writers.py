@@ -139,5 +139,5 @@ def test_the_data_frame_keeps_names_as_they_are():
 def test_a_figure_carries_its_notes_in_the_data_frame():
     frame = leaderboard([*made_up.controls(), made_up.result("net", 40, busy=True)]).frame()
     notes = frame[frame.method == "net"].set_index("figure").note.dropna()
-    assert notes["psnr"].startswith("Better than speckle") and "busy" in notes["latency_ms"]
+    assert "Better than speckle" in notes["psnr"] and "busy" in notes["latency_ms"]
     assert "psnr.std" not in notes

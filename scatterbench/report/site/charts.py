@@ -8,7 +8,7 @@ import numpy as np
 
 from scatterbench.ranking.board import Board, Machine, Row
 from scatterbench.ranking.collect import grouped
-from scatterbench.ranking.ranks import seed_scores
+from scatterbench.ranking.seeds import seed_scores
 from scatterbench.ranking.significance import Floats
 from scatterbench.report.site.svg import BOTTOM, CHARACTER, HEIGHT, TOP, Axis, Plot, Point, Series
 from scatterbench.report.tables.cells import heading
@@ -115,7 +115,7 @@ class SetCharts:
         yield Chart("Quality against latency", caption, plot.svg(), self._legend(timed))
 
     def _distributions(self, rows: Sequence[Row]) -> Chart:
-        scores = (seed_scores(row.finished, self.name, self._metric) for row in rows)
+        scores = (seed_scores(row.finished, self.name, self._metric).values for row in rows)
         boxes = np.array([np.percentile(values, [5, 25, 50, 75, 95]) for values in scores])
         plot = Plot(
             Axis.around(self._quality, boxes.ravel()),
@@ -143,7 +143,7 @@ class SetCharts:
 
         curves = {}
         for row in rows:
-            scores = seed_scores(row.finished, self.name, self._metric).mean(axis=0)
+            scores = seed_scores(row.finished, self.name, self._metric).values.mean(axis=0)
             curves[self.series[row.name]] = list(zip(means(values), means(scores), strict=True))
         plot = _curves(curves, label.capitalize(), self._quality)
         caption = f"Means over {bins.max() + 1} groups of images, formed by {label}."

@@ -10,7 +10,8 @@ from scatterbench.report.tables.table import Cell, Column, Footnotes, Line, Tabl
 
 METHOD = Column("method", "Method", numeric=False, pinned=True)
 SOURCE = Column("source", "Source", numeric=False, pinned=True)
-RANK = Column("rank", "Rank", pinned=True)
+RANK = Column("place", "Rank", pinned=True, decimals=0)
+TIES = Column("ties", "Ties with", numeric=False)
 STATISTIC_HEADINGS = dict(
     zip(STATISTICS, ("Mean", "Std", "Median", "Min", "Max", "95% CI", "CV (%)"), strict=True)
 )
@@ -31,6 +32,11 @@ def decimals(board: Board, metric: str) -> int:
     return min(max(board.metrics[metric].decimals, 0), 9) if metric in board.metrics else 4
 
 
+def ties_column(group: Group) -> list[Column]:
+    """If there are any."""
+    return [TIES] * any(entry.figures.get("ties", Figure()).text for entry in group.entries)
+
+
 def tabulate(
     board: Board, group: Group, title: str, columns: Sequence[Column], notes: Sequence[str] = ()
 ) -> Table:
@@ -39,7 +45,7 @@ def tabulate(
     grid = [[_cell(entry, column, footnotes) for column in columns] for entry in entries]
     rows = list(zip(entries, grid, strict=True))
     # Controls and timings from a busy machine do not compete in speed.
-    rivals = [cells for e, cells in rows if group.kind != "speed" or e.figures["rank"].value]
+    rivals = [cells for e, cells in rows if group.kind != "speed" or "rank" in e.figures]
     for index, column in enumerate(columns):
         if column.higher_is_better is not None:
             _mark_best(rivals, index, column.higher_is_better)

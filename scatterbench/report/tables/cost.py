@@ -2,7 +2,7 @@
 
 from scatterbench.ranking.board import Board
 from scatterbench.report.figures import Group
-from scatterbench.report.tables.cells import METHOD, RANK, tabulate
+from scatterbench.report.tables.cells import METHOD, RANK, tabulate, ties_column
 from scatterbench.report.tables.table import Column, Table
 
 
@@ -27,6 +27,10 @@ def speed_table(board: Board, group: Group) -> Table:
         "Latency is the median at batch 1. A row outranks another if it is at least twice as "
         "fast, since one timing can be out by half. Controls are not ranked."
     )
+    if any(entry.figures["in_turns_ms"].value for entry in group.entries):
+        columns.insert(1, Column("in_turns_ms", "In turns (ms)", higher_is_better=False))
+        rule += " Among rows that were timed in turns, a significant gap of a tenth is enough."
+    columns[2:2] = ties_column(group)
     return tabulate(board, group, title, [RANK, *columns, *costs], [rule])
 
 

@@ -9,6 +9,7 @@ from scatterbench.report.tables.table import Table
 
 BUILDERS = {
     "quality": quality.quality_table,
+    "pairs": quality.pairs_table,
     "shift": quality.shift_table,
     "breakdown": quality.breakdown_table,
     "stability": quality.stability_table,

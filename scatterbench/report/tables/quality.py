@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from scatterbench.ranking.board import ALPHA, Board, Row
+from scatterbench.ranking.board import PAIR_ALPHA, Board, Row
 from scatterbench.report.figures import Group, beats_note
 from scatterbench.report.tables import cells
 from scatterbench.report.tables.cells import METHOD, RANK, decimals, heading, short_name, tabulate
 from scatterbench.report.tables.table import Column, Table
 
 MUCH_CLIPPED = 0.1
+TEST = (
+    f"Two rows tie unless a test over objects and seeds separates them, at {PAIR_ALPHA:.0%} for "
+    "each pair."
+)
 
 
 def quality_table(board: Board, group: Group) -> Table:
     name, protocol = group.subject, board.protocol
     rows, count = board.in_order(name), protocol.sets[name].n
     scores = [_contest(board, m, m, heading(board, m)) for m in board.metrics_of(name)]
-    columns = [*[RANK] * board.ranked, METHOD, replace(scores[0], interval=True), *scores[1:]]
+    columns = [*[RANK] * board.ranked, METHOD, replace(scores[0], interval=True)]
+    columns += [*cells.ties_column(group), *scores[1:]]
     notes = [*(_ranking_notes(board, name) if board.ranked else ()), *_clipping_notes(rows, name)]
     title = f"Quality on {name}, {count:,} image{'s' * (count != 1)}"
     table = tabulate(board, group, title, columns, notes)
@@ -25,6 +30,20 @@ def quality_table(board: Board, group: Group) -> Table:
         return table
     failures = (f"{r.name} failed (seed {f.seed}): {f.error}" for r in rows for f in r.failed)
     return replace(table, notes=[*table.notes, *failures])
+
+
+def pairs_table(board: Board, group: Group) -> Table:
+    metric = board.protocol.rank_by
+    columns = [
+        METHOD,
+        Column("verdict", "Verdict", numeric=False),
+        Column("second", "Other method", numeric=False),
+        Column(
+            "difference", "Difference", decimals=decimals(board, metric), interval=True, sign="+"
+        ),
+    ]
+    title = f"Each two rows in {heading(board, metric)} on {group.subject}"
+    return tabulate(board, group, title, columns, [f"± is the 95% interval. {TEST}"])
 
 
 def shift_table(board: Board, group: Group) -> Table:
@@ -80,20 +99,7 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
     rows, metric = [row for row in board.in_order(name) if row.finished], board.protocol.rank_by
     if not rows:
         return
-    yield (
-        f"Ranked by {short_name(metric)}; ± is the 95% interval. A range of ranks is a tie: "
-        f"paired tests over objects, with Holm's correction, at {ALPHA:.0%}."
-    )
-    trained = [row for row in rows if row.is_trained and row.method.role == "method"]
-    single = [row.name for row in trained if len(row.seeds) == 1]
-    if len(single) < len(trained):
-        several = ", ".join(row.name for row in trained if len(row.seeds) > 1)
-        rest = f" of {several}. The others have one: their ranks are for these weights only"
-        yield f"Tests and intervals include the spread over seeds{rest if single else ''}."
-    elif single:
-        yield "One training seed: the ranks are for these weights only."
-    if any(len(row.seeds) == 2 for row in trained):
-        yield "Two seeds say little about that spread, so such rows tie widely; use three or more."
+    yield f"Ranked by {short_name(metric)}; ± is the 95% interval. {TEST}"
     yield from _dagger_notes(board)
     if users := [
         f"{row.name} uses {', '.join(row.method.uses)}" for row in rows if row.method.uses

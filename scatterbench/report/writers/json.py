@@ -8,7 +8,8 @@ from typing import Any
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board, Machine, Rank, Row
 from scatterbench.ranking.collect import REPORT_KEY
-from scatterbench.report.figures import quotes_for, speed_ranks
+from scatterbench.ranking.speed import speed_ranks, turns_of
+from scatterbench.report.figures import quotes_for
 
 FORMAT = 1
 JSON_FORM = rf'{{\n "{REPORT_KEY}": "leaderboard",\n(?s:.*)\n}}\n'
@@ -34,6 +35,7 @@ def _board(board: Board, quotes: Iterable[QuoteSpec]) -> dict[str, Any]:
         "protocol": protocol.model_dump(mode="json"),
         "metrics": {name: info.model_dump() for name, info in board.metrics.items()},
         "rows": [_row(row, speeds) for row in board.rows],
+        "pairs": [vars(pair) for pair in board.pairs],
         "quoted": [_quote(quote) for quote in quotes_for(board, quotes)],
     }
 
@@ -51,6 +53,7 @@ def _row(row: Row, speeds: Mapping[Machine, Mapping[str, Rank]]) -> dict[str, An
         **row.method.model_dump(exclude={"name", "summary", "citation"}),
         "remarks": row.remarks,
         "seeds": row.seeds,
+        "assumed_spread": row.assumed_spread,
         "failures": [{"seed": result.seed, "error": result.error} for result in row.failed],
         "verified": row.verified,
         "inconsistencies": [problem for run in row.runs for problem in run.problems],
@@ -69,6 +72,7 @@ def _row(row: Row, speeds: Mapping[Machine, Mapping[str, Rank]]) -> dict[str, An
                 "hardware": machine.hardware.model_dump(),
                 "accelerated": machine.accelerated,
                 "rank": asdict(rank) if (rank := speeds[machine].get(row.name)) else None,
+                "turns": turns.model_dump() if (turns := turns_of(row, machine)) else None,
                 **timing.model_dump(
                     mode="json", exclude={"latency_samples_ms", "batch_samples_ms"}
                 ),

@@ -27,6 +27,7 @@ from scatterbench.training.replay.sketches import (
     trained_alike,
 )
 from scatterbench.training.samples import Clips, Samples
+from scatterbench.training.seeding import has_drawn
 from scatterbench.training.weights import save_weights
 
 
@@ -99,6 +100,9 @@ def _record(context: StageContext, method: BaseMethod, training: Training) -> Tr
         **asdict(training.history()),
         parameters=sum(parameter.numel() for parameter in method.parameters()),
         peak_memory_mb=context.acceleration.peak_memory_mb,
+        random=training._seed_was_read
+        or bool(getattr(method, "noise_shape", ()))
+        or has_drawn(context.device, context.job.seed, "initialisation"),
         precision=context.acceleration.precision,
         hardware=context.job.device.hardware,
     )

@@ -1,0 +1,50 @@
+"""Ranks by latency. Each verdict follows from its two rows alone."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from scatterbench.protocol.result import Turns
+from scatterbench.ranking.board import PAIR_ALPHA, Machine, Rank, Row
+
+# On a virtual machine that looks idle, the same call takes up to 1.8 times as long minutes later.
+CLEARLY_FASTER = 2
+# Even in turns, two processes that do the same work can differ by some percent.
+CLEARLY_FASTER_IN_TURNS = 1.1
+
+
+def turns_of(row: Row, machine: Machine) -> Turns | None:
+    sound = (run for run in row.runs if run.machine == machine and not run.problems)
+    return next((run.result.turns for run in sound if run.result.turns), None)
+
+
+def latency_ms(row: Row, machine: Machine) -> float:
+    """The figure that puts the rows in order."""
+    turns = turns_of(row, machine)
+    return median(turns.latency_ms) if turns else row.timings[machine].latency_ms.median
+
+
+def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:
+    """Of each method that was timed on `machine`, in turns or while it was idle."""
+    timed = (row for row in rows if row.method.role == "method" and machine in row.timings)
+    rivals = [row for row in timed if turns_of(row, machine) or not row.timings[machine].busy]
+    places = dict(enumerate(sorted(rivals, key=lambda r: (latency_ms(r, machine), r.name)), 1))
+
+    def verdict(row: Row, other: Row) -> str:
+        if _is_faster(row, other, machine):
+            return "better"
+        return "worse" if _is_faster(other, row, machine) else "tie"
+
+    return {
+        row.name: Rank.of(place, {p: verdict(row, o) for p, o in places.items() if p != place})
+        for place, row in places.items()
+    }
+
+
+def _is_faster(row: Row, other: Row, machine: Machine) -> bool:
+    ours, theirs = turns_of(row, machine), turns_of(other, machine)
+    if not (ours and theirs and ours.id == theirs.id):
+        return latency_ms(other, machine) >= CLEARLY_FASTER * latency_ms(row, machine)
+    from scatterbench.ranking.significance import slowdown_test
+
+    ratio, p = slowdown_test(list(zip(ours.latency_ms, theirs.latency_ms, strict=False)))
+    return ratio >= CLEARLY_FASTER_IN_TURNS and 2 * p < PAIR_ALPHA
