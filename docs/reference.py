@@ -55,6 +55,9 @@ TASKS = {
 }
 # Users are handed these and never build one, so their constructors are no part of the API.
 RECEIVED = {
+    "Medium",
+    "Convolution",
+    "TransmissionMatrix",
     "Comparison",
     "Leaderboard",
     "Optimiser",

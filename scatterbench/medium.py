@@ -60,8 +60,6 @@ class Convolution(Medium):
         psfs: K×H×W.
         offset: The row and column of the full convolution at which a frame starts.
         grid: The smallest quick size on which a circular convolution is exact within the frame.
-        transfer: K spectra (`rfft2`) on that grid. With one of them, a target in the grid's first
-            rows and columns gives its light in the first rows and columns too.
     """
 
     def __init__(self, calibration: Calibration, speckle_shape: Shape, target_shape: Shape) -> None:
@@ -80,6 +78,7 @@ class Convolution(Medium):
 
     @property
     def transfer(self) -> Tensor:
+        """K spectra (`rfft2`) on the `grid`. A target and its light both start in its corner."""
         # Kept as real numbers, since `Module.to` and checkpoints mishandle complex ones.
         return torch.view_as_complex(self._transfer.contiguous())
 
@@ -108,12 +107,7 @@ class Convolution(Medium):
 
 
 class TransmissionMatrix(Medium):
-    """light = Σₖ |matrices[k] · modes · √target|², with pixels in row order.
-
-    Attributes:
-        matrices: K×(camera pixels)×M, complex: one for each polarisation.
-        modes: M×(target pixels), complex. None if the matrices act on the pixels themselves.
-    """
+    """light = Σₖ |matrices[k] · modes · √target|², with pixels in row order."""
 
     def __init__(self, calibration: Calibration, speckle_shape: Shape, target_shape: Shape) -> None:
         super().__init__(calibration, speckle_shape, target_shape)
@@ -124,10 +118,12 @@ class TransmissionMatrix(Medium):
 
     @property
     def matrices(self) -> Tensor:
+        """K×(camera pixels)×M, complex: one for each polarisation."""
         return torch.view_as_complex(self.get_buffer("_matrices").contiguous())
 
     @property
     def modes(self) -> Tensor | None:
+        """M×(target pixels), complex. None if the matrices act on the pixels themselves."""
         parts = self._buffers["_modes"]
         return None if parts is None else torch.view_as_complex(parts)
 

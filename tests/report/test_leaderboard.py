@@ -170,7 +170,7 @@ def test_two_definitions_of_a_metric_never_share_a_column():
     for table in (tables_of(results, "quality")[0], run_tables(results)[0].table):
         blank = [name for name, cell in column(table, "psnr").items() if cell.value is None]
         assert blank == ["stale"] and column(table, "ssim")["stale"].value
-        mark = column(table, "method")["stale"].mark
+        mark = column(table, "method")["stale"].mark.split(",")[0]
         assert f"({mark}) Scored with another definition of psnr" in " ".join(table.notes)
     assert [name for name, row in rows_of(results).items() if not row.ranks] == ["stale"]
 
