@@ -58,7 +58,10 @@ def difference(first: SeedScores, second: SeedScores, clusters: NDArray[np.intp]
     sides = [(side.values.mean(axis=1), side.usual_spread) for side in (first, second)]
     if first.draws is not None and first.draws == second.draws:
         sides = [(sides[0][0] - sides[1][0], max(first.usual_spread, second.usual_spread))]
-    parts = [(max(float(of_objects), LEAST_VARIANCE), freedom), *(over_seeds(*side) for side in sides)]
+    parts = [
+        (max(float(of_objects), LEAST_VARIANCE), freedom),
+        *(over_seeds(*side) for side in sides),
+    ]
     variance = sum(part for part, _ in parts)
     # Satterthwaite's degrees of freedom.
     combined = (variance, variance**2 / sum(part**2 / degrees for part, degrees in parts))
