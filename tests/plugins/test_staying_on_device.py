@@ -15,7 +15,10 @@ from support import build
 
 META = torch.device("meta")
 GEOMETRY = sb.Geometry((40, 48), (32, 32))
-MEDIA = (sb.Calibration(psfs=np.ones((2, 5, 5))),)
+MEDIA = (
+    sb.Calibration(psfs=np.ones((2, 5, 5))),
+    sb.Calibration(matrices=np.eye(40 * 48, 6)[None], modes=np.eye(6, 32 * 32)),
+)
 aten = torch.ops.aten
 TRANSFERS = (aten._to_copy.default, aten.copy_.default, aten._local_scalar_dense.default)
 
