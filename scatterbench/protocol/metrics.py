@@ -1,12 +1,13 @@
 """Image metrics. Inputs are float64 in [0, 1], and the data range is always 1."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from skimage.metrics import structural_similarity
 
 Image = NDArray[np.float64]
 
 PSNR_CAP_DB = 100.0
+SSIM_C1, SSIM_C2 = 0.01**2, 0.03**2
 
 
 def psnr(reconstruction: Image, target: Image) -> float:
@@ -17,21 +18,13 @@ def psnr(reconstruction: Image, target: Image) -> float:
 
 def ssim(reconstruction: Image, target: Image) -> float:
     """scikit-image's default: a uniform 7×7 window and the sample covariance."""
-    return float(structural_similarity(reconstruction, target, data_range=1.0))
+    return _structural_similarity(reconstruction, target, np.ones(7), 49 / 48)
 
 
 def ssim_gaussian(reconstruction: Image, target: Image) -> float:
     """Wang et al. (2004): an 11×11 Gaussian window, σ 1.5, and the population covariance."""
-    return float(
-        structural_similarity(
-            reconstruction,
-            target,
-            data_range=1.0,
-            gaussian_weights=True,
-            sigma=1.5,
-            use_sample_covariance=False,
-        )
-    )
+    bell = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
+    return _structural_similarity(reconstruction, target, bell, 1)
 
 
 def pcc(reconstruction: Image, target: Image) -> float:
@@ -50,6 +43,24 @@ def pcc_aligned(reconstruction: Image, target: Image) -> float:
 def flicker(reconstruction: Image, target: Image) -> float:
     """The root mean square change of the error from frame to frame, so motion costs nothing."""
     return float(np.sqrt(np.mean(np.diff(reconstruction - target, axis=0) ** 2)))
+
+
+def _structural_similarity(x: Image, y: Image, window: Image, correction: float) -> float:
+    """The mean over the windows that lie inside the image.
+
+    It is under half the work of scikit-image's, which filters five maps and their borders too.
+    """
+    if min(x.shape) < len(window):
+        raise ValueError(f"SSIM needs images of at least {len(window)}×{len(window)} pixels.")
+    maps = np.stack([x, y, x * x + y * y, x * y])
+    for _ in range(2):  # Down the columns, where a product of matrices is quickest, and turn.
+        columns = sliding_window_view(np.ascontiguousarray(maps), len(window), axis=1)
+        maps = (columns @ (window / window.sum())).mT
+    mean_x, mean_y, squares, products = maps
+    shared, own = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
+    luminance = (2 * shared + SSIM_C1) / (own + SSIM_C1)
+    covariance, variances = correction * (products - shared), correction * (squares - own)
+    return float(np.mean(luminance * (2 * covariance + SSIM_C2) / (variances + SSIM_C2)))
 
 
 def _standardised(image: Image) -> Image:

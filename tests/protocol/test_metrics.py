@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from skimage.metrics import peak_signal_noise_ratio
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import scatterbench as sb
 from scatterbench.protocol import metrics
@@ -39,6 +39,16 @@ def test_both_ssims_follow_wangs_formula(seed):
     bell = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 1.5**2))
     weights = np.outer(bell, bell) / bell.sum() ** 2
     assert metrics.ssim_gaussian(a, b) == pytest.approx(ssim_of_one_window(a, b, weights, 1))
+
+
+@given(seeds, st.integers(11, 40), st.integers(11, 40), st.sampled_from([0.001, 0.1, 1]))
+def test_both_ssims_are_scikit_images(seed, height, width, contrast):
+    a, noise = contrast * images(seed, (height, width))
+    b = (a + noise) / 2
+    wang = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
+    for ours, settings in ((metrics.ssim, {}), (metrics.ssim_gaussian, wang)):
+        theirs = structural_similarity(a, b, data_range=1, **settings)
+        assert ours(a, b) == pytest.approx(theirs, abs=1e-12)
 
 
 @given(st.floats(0, 1))
