@@ -30,6 +30,11 @@ def nearby(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
+def as_file_name(selector: str) -> str:
+    """`name[a=1,b=2]` as `name_a=1_b=2`, which needs no quotes in a shell."""
+    return re.sub(r"[^\w.=-]+", "_", selector.removesuffix("]"))[:120]
+
+
 def disguised(text: str) -> str:
     """For results, which get published: an absolute path with a digest in place of its folder."""
     path = Path(text)

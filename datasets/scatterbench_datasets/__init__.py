@@ -17,15 +17,33 @@ FIBER_DRIFTS = {f"rho-{rho}": rho for rho in (1.0, 0.9, 0.7, 0.5)}
 FIBER_PRESSES = {f"{depth}um": depth for depth in (0, 10, 20, 30, 40, 70)}
 
 
-def _size(default: int, smoke: int, counts: str) -> sb.Option:
-    return sb.Option(default, counts, smoke=smoke, minimum=1)
+MEAN_DEPTH, FULL_WELL, LENSLESS_FULL_WELL = 2.18, 2000, 10_000
 
 
-DIGIT_SIZES = {
-    "train": _size(5600, 64, "Training digits"),
-    "val": _size(700, 16, "Validation digits"),
-    "test": _size(1400, 48, "Test digits"),
+def _size(default: int, smoke: int, most: int, counts: str, *splits: str) -> sb.Option:
+    return sb.Option(default, counts, smoke=smoke, minimum=1, maximum=most, splits=splits)
+
+
+def _photons(default: int) -> dict[str, sb.Option]:
+    summary = "The camera's full well, in electrons"
+    return {"photons": sb.Option(default, summary, minimum=1, maximum=10**9)}
+
+
+def _tests(*splits: str) -> dict[str, sb.Option]:
+    return {"test": _size(1400, 48, 2000, "Test objects", *splits)}
+
+
+# The largest sizes use up the objects that are set aside for each split.
+SIZES = {
+    "train": _size(5600, 64, 7000, "Training pairs", "train"),
+    "val": _size(700, 16, 1000, "Validation pairs", "val"),
 }
+OBJECTS = {
+    "objects": sb.Option("digits", "What is imaged", choices=("digits", "fashion", "photos"))
+}
+DEPTH = {"depth": sb.Option(MEAN_DEPTH, "The mist's mean optical depth", minimum=0, maximum=20)}
+PHOTONS = _photons(FULL_WELL)
+CONDITIONS = ("objects", "depth", "photons")
 
 
 @sb.hookimpl
@@ -38,7 +56,8 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             origin="simulated",
             splits=("train", "val", "test"),
             target=f"{__name__}.mist_datasets:digits",
-            options=DIGIT_SIZES,
+            options=SIZES | _tests("test") | OBJECTS | DEPTH | PHOTONS,
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -47,7 +66,8 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             origin="simulated",
             splits=("test",),
             target=f"{__name__}.mist_datasets:shapes",
-            options={"each": _size(100, 4, "Instances of each shape")},
+            options={"each": _size(100, 4, 2000, "Instances of each shape")} | DEPTH | PHOTONS,
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -58,13 +78,17 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", "still", "moving"),
             target=f"{__name__}.mist_datasets:sequences",
             options={
-                "train": _size(1000, 8, "Training clips"),
-                "val": _size(100, 4, "Validation clips"),
-                "clip_frames": _size(8, 4, "Frames in a clip"),
-                "still": _size(24, 2, "Test sequences of a still digit, beside one of each shape"),
-                "moving": _size(30, 4, "Test sequences of a moving digit"),
-                "frames": _size(50, 5, "Frames in a test sequence"),
+                "train": _size(1000, 8, 7000, "Training clips", "train"),
+                "val": _size(100, 4, 1000, "Validation clips", "val"),
+                "clip_frames": _size(8, 4, 100, "Frames in a clip", "train", "val"),
+                "still": _size(24, 2, 200, "Still test objects, beside one of each shape", "still"),
+                "moving": _size(30, 4, 200, "Moving test objects", "moving"),
+                "frames": _size(50, 5, 500, "Frames in a test sequence", "still", "moving"),
+                **OBJECTS,
+                **DEPTH,
+                **PHOTONS,
             },
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -74,7 +98,8 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             origin="simulated",
             splits=("train", "val", "test", "unseen"),
             target=f"{__name__}.diffuser:build",
-            options=DIGIT_SIZES,
+            options=SIZES | _tests("test", "unseen") | OBJECTS | PHOTONS,
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -84,7 +109,8 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             origin="simulated",
             splits=("train", "val", *FIBER_DRIFTS),
             target=f"{__name__}.fiber:build",
-            options=DIGIT_SIZES,
+            options=SIZES | _tests(*FIBER_DRIFTS) | OBJECTS | PHOTONS,
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -94,7 +120,13 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             origin="measured medium, computed frames",
             splits=("train", "val", *FIBER_PRESSES),
             target=f"{__name__}.bent_fiber:stills",
-            options=DIGIT_SIZES | {"test": _size(700, 24, "Test digits at each deformation")},
+            options={
+                **SIZES,
+                "test": _size(700, 24, 2000, "Test objects at each deformation", *FIBER_PRESSES),
+                **OBJECTS,
+                **PHOTONS,
+            },
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -105,12 +137,15 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", "pressing"),
             target=f"{__name__}.bent_fiber:sequences",
             options={
-                "train": _size(700, 8, "Training clips, all at rest"),
-                "clip_frames": _size(8, 4, "Frames in a training clip"),
-                "val": _size(2, 1, "Validation sequences, which stop at 34 µm"),
-                "pressing": _size(2, 1, "Test sequences, from 0 to 70 µm"),
-                "each_step": _size(50, 2, "Frames at each step of 2 µm"),
+                "train": _size(700, 8, 875, "Training clips, all at rest", "train"),
+                "clip_frames": _size(8, 4, 100, "Frames in a training clip", "train"),
+                "val": _size(2, 1, 50, "Validation sequences, which stop at 34 µm", "val"),
+                "pressing": _size(2, 1, 50, "Test sequences, from 0 to 70 µm", "pressing"),
+                "each_step": _size(50, 2, 55, "Frames at each step of 2 µm", "val", "pressing"),
+                **OBJECTS,
+                **PHOTONS,
             },
+            added_options=CONDITIONS,
             self_contained=True,
         ),
         sb.DatasetSpec(
@@ -121,10 +156,12 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
             splits=("train", "val", "fashion", "photos"),
             target=f"{__name__}.lensless:build",
             options={
-                "train": _size(5600, 64, "Training objects, half of each kind"),
-                "val": _size(700, 16, "Validation objects, half of each kind"),
-                "test": _size(700, 24, "Test objects of each kind"),
+                "train": _size(5600, 64, 14_000, "Training pairs, half of each kind", "train"),
+                "val": _size(700, 16, 2000, "Validation pairs, half of each kind", "val"),
+                "test": _size(700, 24, 2000, "Test objects of each kind", "fashion", "photos"),
+                **_photons(LENSLESS_FULL_WELL),
             },
+            added_options=CONDITIONS,
             self_contained=True,
         ),
     ]

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import scatterbench as sb
-from scatterbench_datasets import FIBER_PRESSES, objects
-from scatterbench_datasets.camera import CAMERA
+from scatterbench_datasets import FIBER_PRESSES, FULL_WELL
+from scatterbench_datasets.camera import CAMERA, Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
+from scatterbench_datasets.objects import SHUTTER, Objects, join, of_kind
 from scatterbench_datasets.optics import intensity
 from scatterbench_datasets.packaged import packaged
 from scatterbench_datasets.streams import Complex, FrameStreams, Real, stream
@@ -30,51 +31,74 @@ def transmit(scene: Real, deformation_um: NDArray[np.int64]) -> Real:
     return EXPOSURE * intensity(leaving @ _to_camera().T).sum(1).reshape(-1, SIDE, SIDE)
 
 
-def calibration() -> sb.Calibration:
+def calibration(shutter: float = 1.0) -> sb.Calibration:
     """At rest: a matrix for each polarisation."""
     matrices = _to_camera() @ _mode_matrices()[0]
-    return sb.Calibration(matrices=matrices, modes=_input_modes(), **CAMERA.response(EXPOSURE))
+    return sb.Calibration(
+        matrices=matrices, modes=_input_modes(), **CAMERA.response(shutter * EXPOSURE)
+    )
 
 
-def stills(split: str, seed: int, **sizes: int) -> sb.Pairs:
+def stills(
+    split: str, seed: int, objects: str = "digits", photons: int = FULL_WELL, **sizes: int
+) -> sb.Pairs:
     pool = "test" if split in FIBER_PRESSES else split
-    shown = objects.digits(pool, seed, sizes[pool])
+    shown = of_kind(objects, pool, seed, sizes[pool])
     deformation = np.full(len(shown), FIBER_PRESSES.get(split, 0))
-    return _record(shown, deformation, seed, f"bent fiber {split}")
+    return _record(shown, deformation, seed, f"bent fiber {split}", SHUTTER[objects], photons)
 
 
-def sequences(split: str, seed: int, each_step: int, clip_frames: int, **sizes: int) -> sb.Pairs:
-    """Every frame shows a new digit. Training clips are at rest, and the others are pressed."""
+def sequences(
+    split: str,
+    seed: int,
+    each_step: int,
+    clip_frames: int,
+    objects: str = "digits",
+    photons: int = FULL_WELL,
+    **sizes: int,
+) -> sb.Pairs:
+    """Every frame shows a new object. Training clips are at rest, and the others are pressed."""
     if split == "train":
         course = np.zeros(clip_frames, dtype=np.int64)
-        shown = objects.digits(split, seed, sizes[split] * clip_frames)
+        shown = of_kind(objects, split, seed, sizes[split] * clip_frames)
     else:
         course = np.arange(0, DEEPEST_UM[split] + 1, STEP_UM).repeat(each_step)
-        pool = objects.digits("test" if split == "pressing" else split, seed, len(course))
+        pool = of_kind(objects, "test" if split == "pressing" else split, seed, len(course))
         orders = (stream(seed, "press", n).permutation(len(pool)) for n in range(sizes[split]))
-        shown = objects.join([pool.take(order) for order in orders])
+        shown = join([pool.take(order) for order in orders])
     sequence, frame = np.divmod(np.arange(len(shown)), len(course))
     labels = {"sequence": sequence, "frame": frame}
     if split == "pressing":
         labels["part"] = np.where(course[frame] == course[-1], "last", "")
-    return _record(shown, course[frame], seed, f"bent fiber {split} sequences", **labels)
+    return _record(
+        shown,
+        course[frame],
+        seed,
+        f"bent fiber {split} sequences",
+        SHUTTER[objects],
+        photons,
+        **labels,
+    )
 
 
 def _record(
-    shown: objects.Objects,
+    shown: Objects,
     deformation_um: NDArray[np.int64],
     seed: int,
     purpose: str,
+    shutter: float,
+    photons: int,
     **labels: NDArray[np.generic],
 ) -> sb.Pairs:
     def record_chunk(chunk: slice) -> Columns:
         target = DISPLAY.show(shown.images[chunk, None])
-        light = transmit(target[:, 0] / 255, deformation_um[chunk])[:, None]
-        return CAMERA.expose(light, FrameStreams(seed, purpose, range(len(shown))[chunk])), target
+        light = shutter * transmit(target[:, 0] / 255, deformation_um[chunk])[:, None]
+        streams = FrameStreams(seed, purpose, range(len(shown))[chunk])
+        return Camera(photons).expose(light, streams), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     labels |= {**shown.labels(), "deformation_um": deformation_um}
-    return sb.Pairs(speckle, target, labels, calibration())
+    return sb.Pairs(speckle, target, labels, calibration(shutter))
 
 
 @cache

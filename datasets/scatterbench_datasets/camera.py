@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scatterbench_datasets import FULL_WELL
 from scatterbench_datasets.streams import FrameStreams, Real
 
 READ_NOISE = 4
@@ -18,7 +19,7 @@ PEDESTAL = 0.017
 class Camera:
     """`full_well` is in electrons. Counts of more than 8 bits fill the top bits of 16."""
 
-    full_well: int = 2000
+    full_well: int = FULL_WELL
     bits: int = 8
 
     def expose(self, light: Real, streams: FrameStreams) -> NDArray[Any]:

@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 from scipy import fft
 
 import scatterbench as sb
-from scatterbench_datasets import objects
-from scatterbench_datasets.camera import CAMERA
+from scatterbench_datasets import FULL_WELL
+from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
+from scatterbench_datasets.objects import SHUTTER, of_kind
 from scatterbench_datasets.optics import Pupil
 from scatterbench_datasets.streams import FrameStreams, Real, stream
 from scatterbench_datasets.targets import Display
@@ -42,9 +43,12 @@ def transmit(scene: Real, spread: Real) -> Real:
     return EXPOSURE * image[..., -SIDE:, -SIDE:] / DISPLAY.canvas**2
 
 
-def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
+def build(
+    split: str, seed: int, objects: str = "digits", photons: int = FULL_WELL, **sizes: int
+) -> sb.Pairs:
     pool = "test" if split == "unseen" else split
-    shown = objects.digits(pool, seed, sizes[pool])
+    shown = of_kind(objects, pool, seed, sizes[pool])
+    camera, shutter = Camera(photons), SHUTTER[objects]
     spreads = np.stack([point_spread(seed, number) for number in DIFFUSERS[split]])
     turn: NDArray[np.int64] = np.arange(len(shown)) % len(spreads)
 
@@ -52,7 +56,7 @@ def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
         target = DISPLAY.show(shown.images[chunk, None])
         light = transmit(target / 255, spreads[turn[chunk], None])
         streams = FrameStreams(seed, f"diffuser {split}", shown.ids[chunk])
-        return CAMERA.expose(light, streams), target
+        return camera.expose(shutter * light, streams), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     diffuser = np.array(DIFFUSERS[split])[turn]
@@ -61,6 +65,6 @@ def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
     calibration = sb.Calibration(
         psfs=np.stack([point_spread(seed, number) for number in SEEN]),
         offset=(DISPLAY.canvas, DISPLAY.canvas),
-        **CAMERA.response(EXPOSURE / DISPLAY.canvas**2),
+        **camera.response(shutter * EXPOSURE / DISPLAY.canvas**2),
     )
     return sb.Pairs(speckle, target, labels, calibration)

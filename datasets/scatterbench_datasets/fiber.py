@@ -3,9 +3,10 @@
 import numpy as np
 
 import scatterbench as sb
-from scatterbench_datasets import FIBER_DRIFTS, objects
-from scatterbench_datasets.camera import CAMERA
+from scatterbench_datasets import FIBER_DRIFTS, FULL_WELL
+from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
+from scatterbench_datasets.objects import SHUTTER, of_kind
 from scatterbench_datasets.optics import intensity
 from scatterbench_datasets.streams import Complex, FrameStreams, Real, stream
 from scatterbench_datasets.targets import Display
@@ -30,19 +31,22 @@ def transmit(scene: Real, matrix: Complex) -> Real:
     return EXPOSURE * intensity(field).reshape(*scene.shape[:-2], SIDE, SIDE)
 
 
-def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
+def build(
+    split: str, seed: int, objects: str = "digits", photons: int = FULL_WELL, **sizes: int
+) -> sb.Pairs:
     pool = "test" if split in FIBER_DRIFTS else split
-    shown = objects.digits(pool, seed, sizes[pool])
+    shown = of_kind(objects, pool, seed, sizes[pool])
+    camera, shutter = Camera(photons), SHUTTER[objects]
     correlation = FIBER_DRIFTS.get(split, 1.0)
     matrix = transmission_matrix(seed, correlation)
 
     def record_chunk(chunk: slice) -> Columns:
         target = DISPLAY.show(shown.images[chunk, None])
-        light = transmit(target / 255, matrix)
-        return CAMERA.expose(light, FrameStreams(seed, f"fiber {split}", shown.ids[chunk])), target
+        light = shutter * transmit(target / 255, matrix)
+        return camera.expose(light, FrameStreams(seed, f"fiber {split}", shown.ids[chunk])), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     labels = {**shown.labels(), "correlation": np.full(len(shown), correlation)}
     calibrated = transmission_matrix(seed, 1.0)[None]
-    calibration = sb.Calibration(matrices=calibrated, **CAMERA.response(EXPOSURE))
+    calibration = sb.Calibration(matrices=calibrated, **camera.response(shutter * EXPOSURE))
     return sb.Pairs(speckle, target, labels, calibration)

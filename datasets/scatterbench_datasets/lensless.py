@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal
 
 import scatterbench as sb
-from scatterbench_datasets import objects
+from scatterbench_datasets import LENSLESS_FULL_WELL, objects
 from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
 from scatterbench_datasets.packaged import packaged
@@ -18,7 +18,7 @@ BINNING, SHAPE = 4, (75, 100)
 # The canvas holds the real hand, and objects stray all over it, so that networks learn all of it.
 CANVAS, SIZE = (48, 80), 40
 DISPLAY = Display(size=SIZE, canvas=SIZE)
-CAMERA = Camera(full_well=10_000, bits=12)
+CAMERA = Camera(full_well=LENSLESS_FULL_WELL, bits=12)
 # The side of a corner of the sensor that the PSF leaves dark.
 DARK_CORNER = 20
 
@@ -50,7 +50,7 @@ def exposure() -> float:
     return float(f"{0.95 / convolve(np.ones((SIZE, SIZE))).max():.3g}")
 
 
-def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
+def build(split: str, seed: int, photons: int = LENSLESS_FULL_WELL, **sizes: int) -> sb.Pairs:
     pool = split if split in sizes else "test"
     clothes = {"fashion": sizes[pool], "photos": 0}.get(split, (sizes[pool] + 1) // 2)
     groups = [objects.fashion(pool, seed, clothes)] if clothes else []
@@ -63,10 +63,12 @@ def build(split: str, seed: int, **sizes: int) -> sb.Pairs:
         top, left = stream(seed, f"place {pool}", number).integers(np.array(CANVAS) - SIZE + 1)
         scene[top : top + SIZE, left : left + SIZE] = image
 
+    camera = replace(CAMERA, full_well=photons)
+
     def record_chunk(chunk: slice) -> Columns:
         streams = FrameStreams(seed, f"lensless {pool}", shown.ids[chunk])
-        return CAMERA.expose(exposure() * convolve(scenes[chunk] / 255), streams), scenes[chunk]
+        return camera.expose(exposure() * convolve(scenes[chunk] / 255), streams), scenes[chunk]
 
     speckle, target = in_chunks(record_chunk, len(shown))
-    calibration = sb.Calibration(psfs=point_spread()[None], **CAMERA.response(exposure()))
+    calibration = sb.Calibration(psfs=point_spread()[None], **camera.response(exposure()))
     return sb.Pairs(speckle, target, shown.labels(), calibration)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import log_ndtr
 
+from scatterbench_datasets import MEAN_DEPTH
 from scatterbench_datasets.optics import Pupil, intensity, radial_frequency
 from scatterbench_datasets.streams import FrameStreams, Real, autoregress
 
@@ -18,6 +19,7 @@ GRID = 96
 MARGIN = (GRID - SIDE) // 2
 WINDOW = slice(MARGIN, MARGIN + SIDE)
 
+# A Weibull distribution, whose mean is `MEAN_DEPTH`.
 DEPTH_SCALE, DEPTH_SHAPE = 2.46, 1.95
 TURBULENCE = 0.35
 OUTER_SCALE, INNER_SCALE = 48, 6
@@ -54,10 +56,10 @@ class Weather(NamedTuple):
     phase: Real
 
 
-def draw_weather(streams: FrameStreams) -> Weather:
+def draw_weather(streams: FrameStreams, mean_depth: float = MEAN_DEPTH) -> Weather:
     memory = np.exp(-1 / CORRELATION_FRAMES)
     normal = autoregress(streams.normal(1, 1), memory)
-    depth = DEPTH_SCALE * (-log_ndtr(-normal)) ** (1 / DEPTH_SHAPE)
+    depth = DEPTH_SCALE * (mean_depth / MEAN_DEPTH) * (-log_ndtr(-normal)) ** (1 / DEPTH_SHAPE)
 
     # A sequence keeps the wind of its first frame.
     heading = streams.complex_normal(1, 1)[:, 0]

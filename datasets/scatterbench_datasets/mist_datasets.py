@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import scatterbench as sb
-from scatterbench_datasets import mist, objects
-from scatterbench_datasets.camera import CAMERA
+from scatterbench_datasets import FULL_WELL, MEAN_DEPTH, mist
+from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
+from scatterbench_datasets.objects import Objects, join, of_kind
+from scatterbench_datasets.objects import shapes as outlines
 from scatterbench_datasets.streams import FrameStreams, Real, autoregress
 from scatterbench_datasets.targets import Display
 
@@ -16,26 +18,44 @@ DISPLAY = Display(size=48, canvas=mist.SIDE, percent=46)
 WANDER_SPREAD, WANDER_MEMORY = 2.0, 0.98
 
 
-def digits(split: str, seed: int, **sizes: int) -> sb.Pairs:
-    return _record(objects.digits(split, seed, sizes[split]), seed, "mist stills")
+def digits(
+    split: str,
+    seed: int,
+    objects: str = "digits",
+    photons: int = FULL_WELL,
+    depth: float = MEAN_DEPTH,
+    **sizes: int,
+) -> sb.Pairs:
+    return _record(of_kind(objects, split, seed, sizes[split]), seed, "mist stills", depth, photons)
 
 
-def shapes(split: str, seed: int, each: int) -> sb.Pairs:
-    return _record(objects.shapes(seed, each), seed, "mist stills")
+def shapes(
+    split: str, seed: int, each: int, photons: int = FULL_WELL, depth: float = MEAN_DEPTH
+) -> sb.Pairs:
+    return _record(outlines(seed, each), seed, "mist stills", depth, photons)
 
 
-def sequences(split: str, seed: int, frames: int, clip_frames: int, **sizes: int) -> sb.Pairs:
+def sequences(
+    split: str,
+    seed: int,
+    frames: int,
+    clip_frames: int,
+    objects: str = "digits",
+    photons: int = FULL_WELL,
+    depth: float = MEAN_DEPTH,
+    **sizes: int,
+) -> sb.Pairs:
     if split == "still":
-        shown = objects.join([objects.digits("test", seed, sizes[split]), objects.shapes(seed, 1)])
+        shown = join([of_kind(objects, "test", seed, sizes[split]), outlines(seed, 1)])
         moving = np.zeros(len(shown), dtype=bool)
     elif split == "moving":
-        shown = objects.digits("test", seed, sizes[split])
+        shown = of_kind(objects, "test", seed, sizes[split])
         moving = np.ones(len(shown), dtype=bool)
     else:
-        shown, frames = objects.digits(split, seed, sizes[split]), clip_frames
+        shown, frames = of_kind(objects, split, seed, sizes[split]), clip_frames
         moving = np.arange(len(shown)) % 2 == 1
     shifts = wander(FrameStreams(seed, "wander", shown.ids, frames)) * moving[:, None, None]
-    pairs = _record(shown, seed, f"mist {split} sequences", shifts)
+    pairs = _record(shown, seed, f"mist {split} sequences", depth, photons, shifts)
     sequence, frame = np.divmod(np.arange(len(pairs)), frames)
     labels = {**pairs.labels, "sequence": sequence, "frame": frame}
     return sb.Pairs(pairs.speckle, pairs.target, labels)
@@ -47,7 +67,12 @@ def wander(streams: FrameStreams) -> Real:
 
 
 def _record(
-    shown: objects.Objects, seed: int, purpose: str, shifts: Real | None = None
+    shown: Objects,
+    seed: int,
+    purpose: str,
+    mean_depth: float,
+    photons: int,
+    shifts: Real | None = None,
 ) -> sb.Pairs:
     frames = 1 if shifts is None else shifts.shape[1]
     images = _as_the_camera_sees(shown.images)[:, None]
@@ -55,9 +80,9 @@ def _record(
     def record_chunk(chunk: slice) -> Columns:
         target = DISPLAY.show(images[chunk], None if shifts is None else shifts[chunk])
         streams = FrameStreams(seed, purpose, shown.ids[chunk], frames)
-        weather = mist.draw_weather(streams)
+        weather = mist.draw_weather(streams, mean_depth)
         light = mist.transmit(target / 255, weather, streams)
-        return CAMERA.expose(light, streams), target, weather.depth[..., 0, 0]
+        return Camera(photons).expose(light, streams), target, weather.depth[..., 0, 0]
 
     speckle, target, depth = in_chunks(record_chunk, len(shown), frames)
     return sb.Pairs(speckle, target, {**shown.labels(frames), "optical_depth": depth})

@@ -1,7 +1,7 @@
 """What is imaged: digits, clothes, patches of photographs and shapes. No two splits share one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ PHOTOGRAPHS = {
     "val": ("camera", "retina"),
     "test": ("chelsea", "coffee", "gravel", "text"),
 }
+# Clothes and photographs send more light than digits, so a fibre or a diffuser exposes for less.
+SHUTTER = {"digits": 1.0, "fashion": 0.45, "photos": 0.3}
 # In a photograph's pixels, of which its shorter side has 160.
 PATCH_SIDES = range(40, 121)
 
@@ -69,6 +71,15 @@ def photos(split: str, seed: int, count: int, side: int = SIDE) -> Objects:
     everyone = [name for group in PHOTOGRAPHS.values() for name in group]
     sources = FIRST_ID["photos"] + np.array([everyone.index(name) for name in names])
     return Objects(np.stack(images), FIRST_ID["photos"] + np.arange(count), names, sources)
+
+
+def of_kind(kind: str, split: str, seed: int, count: int) -> Objects:
+    """`kind` is a value of the option `objects`."""
+    if kind != "photos":
+        return (digits if kind == "digits" else fashion)(split, seed, count)
+    patches = photos(split, seed, count)
+    # An id picks its frame's mist, which no test frame may share with a training frame.
+    return replace(patches, ids=patches.ids + POOLS[split].start)
 
 
 def shapes(seed: int, each: int) -> Objects:

@@ -16,11 +16,18 @@ from scatterbench.cli.output import print_columns
 @flags.as_json
 def command(kind: str | None, with_options: bool, as_json: bool) -> None:
     """Show what can be run."""
-    from scatterbench.data.catalog import KINDS, list_specs
+    from scatterbench.data.catalog import KINDS, list_specs, load_registry
+    from scatterbench.plugin.variants import SuiteVariant, suite_options
 
     found = {name: list_specs(name) for name in ([kind] if kind else KINDS)}
+    if "suites" in found:
+        registry = load_registry()
+        found["suites"] = [
+            SuiteVariant(**vars(spec), options=suite_options(spec, registry))
+            for spec in found["suites"]
+        ]
     if as_json:
-        hidden = ("target", "folder")
+        hidden = ("target", "folder", "chosen")
         listed = [
             {key: value for key, value in asdict(spec).items() if key not in hidden}
             | {"kind": name[:-1]}

@@ -18,7 +18,18 @@ from scatterbench.files import nearby
     required=True,
     help="NAME, 'NAME[steps=1|2]', file.py:Class or all. Repeatable.",
 )
-@click.option("--suite", multiple=True, default=["generalization"], help="NAME or all. Repeatable.")
+@click.option(
+    "--suite",
+    multiple=True,
+    default=["generalization"],
+    help="NAME, 'NAME[depth=1|2]' or all. Repeatable.",
+)
+@click.option(
+    "--test-on",
+    multiple=True,
+    metavar="SUITE",
+    help="Score the weights from --suite on this suite's sets instead. Repeatable.",
+)
 @click.option("--seed", multiple=True, type=int, default=[0], help="Training seed. Repeatable.")
 @click.option("--data-seed", type=int, default=0, help="Seed of the simulated data.")
 @click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")

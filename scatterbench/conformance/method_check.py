@@ -7,9 +7,9 @@ from scatterbench.data.catalog import load_registry
 from scatterbench.data.library import open_split
 from scatterbench.errors import ScatterbenchError, describe
 from scatterbench.plugin.source import source_of
+from scatterbench.plugin.variants import find_suite
 from scatterbench.progress import Monitor
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.runs.plan.suites import find_suite
 from scatterbench.workers.processes import in_worker
 
 
@@ -40,7 +40,8 @@ def check_method(
         passed.
     """
     registry, monitor = load_registry(), Monitor(note=note)
-    dataset = registry.datasets[find_suite(suite, registry).dataset] if suite else None
+    spec = find_suite(suite, registry) if suite else None
+    dataset = spec.dataset_as_chosen(registry.datasets[spec.dataset], "smoke") if spec else None
     choices = choose_methods([method], registry, "smoke", source_of, monitor)
     split = open_split(dataset, "train", 0, "smoke") if dataset else None
     checks = []

@@ -20,6 +20,7 @@ from scatterbench.data.importing.migration import migrate
 from scatterbench.errors import InputError, describe, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.hooks import hookimpl
+from scatterbench.plugin.options import Option
 from scatterbench.plugin.specs import DatasetSpec, Origin, ScoredSet, SuiteSpec, check_name
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ FORMAT = 2
 DESCRIPTION_FILE = "dataset.json"
 SHEET_FILE = "sheet.png"
 SCORED_SPLITS = ("test", "unseen")
+SMOKE_FRAMES = 48
 
 Shape = tuple[int, int]
 Range = tuple[float, float]
@@ -80,11 +82,21 @@ class Imported:
     @hookimpl
     def scatterbench_datasets(self) -> list[DatasetSpec]:
         pairs = sum(metadata["n"] for metadata in self.splits.values())
+        train = self.splits["train"]["n"]
+        size = Option(
+            train,
+            "Training pairs",
+            smoke=min(train, SMOKE_FRAMES),
+            minimum=1,
+            maximum=train,
+            splits=("train",),
+        )
         spec = DatasetSpec(
             name=self.name,
             summary=f"Imported: {pairs:,} {self.origin} pairs",
             splits=tuple(self.splits),
             origin=self.origin,
+            options={"train": size},
             folder=str(imported_folder(self.name)),
         )
         return [spec]

@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
@@ -14,7 +15,7 @@ import numpy as np
 from scatterbench.cache import cache_root, obtain
 from scatterbench.data.calibration import read_calibration
 from scatterbench.data.identity import current_digests
-from scatterbench.data.imported import imported_metadata
+from scatterbench.data.imported import SMOKE_FRAMES, imported_metadata
 from scatterbench.data.pairs import (
     Pairs,
     SplitMetadata,
@@ -22,13 +23,14 @@ from scatterbench.data.pairs import (
     read_pairs,
     write_pairs,
 )
+from scatterbench.data.subsets import first_objects, smoke_subset
 from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.files import digest
 from scatterbench.plugin.options import Preset, Value, preset_values
 from scatterbench.plugin.source import SourceCode, harness_digest, importing_afresh, source_of
 from scatterbench.plugin.specs import DatasetSpec
 
-SMOKE_FRAMES = 48
+STORING_CODE = ("data/pairs.py", "data/calibration.py", "data/library.py", "data/subsets.py")
 
 
 @dataclass(frozen=True)
@@ -87,31 +89,80 @@ def open_split(
     """
     if split not in spec.splits:
         raise unknown(f"split of {spec.name}", split, spec.splits)
-    label = f"{spec.name} {split}"
+    defaults = preset_values(spec.options, preset)
+    # An option cannot reach a split that it does not name, so that split's key can leave it out.
+    changes = {
+        name: value
+        for name, value in spec.chosen.items()
+        if value != defaults.get(name) and split in (spec.options[name].splits or spec.splits)
+    }
+    if spec.folder:
+        return _open_imported(spec, split, preset, changes)
     since = time.time() if made_since is None else made_since
+    arguments, source = {"seed": seed, **defaults, **changes}, find_source(spec.target)
 
-    trusted = spec.self_contained or bool(spec.folder)
+    def make() -> Pairs:
+        announce(f"{spec.name} {split}")
+        return _generate(spec, source, split, arguments)
 
-    def cached(key: object, parameters: dict[str, Value], make: Callable[[], Pairs]) -> StoredSplit:
-        def build(folder: Path) -> SplitMetadata:
-            announce(label)
-            return write_pairs(folder, make())
+    key = [spec.name, spec.version, spec.target, split, source.key, arguments]
+    recorded = {n: v for n, v in arguments.items() if n in changes or n not in spec.added_options}
+    return _cached(spec, split, recorded, key, make, 0.0 if spec.self_contained else since)
 
-        code = harness_digest("data/pairs.py", "data/calibration.py", "data/library.py")
-        place = cache_root() / "data" / digest([key, parameters, code])
-        entry = obtain(place, label, build, lambda entry: trusted or entry.created >= since)
-        return StoredSplit(spec, split, parameters, entry.path, cast(SplitMetadata, entry.metadata))
 
-    if not spec.folder:
-        parameters = {"seed": seed, **preset_values(spec.options, preset)}
-        source = find_source(spec.target)
-        key = [spec.name, spec.version, spec.target, split, source.key]
-        return cached(key, parameters, lambda: _generate(spec, source, split, parameters))
-    whole = StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_metadata(spec, split))
-    if preset != "smoke" or whole.metadata["n"] <= SMOKE_FRAMES:
-        return whole
+def as_recorded(spec: DatasetSpec, parameters: Mapping[str, Value]) -> DatasetSpec:
+    """The dataset with the options that a result records for one of its splits."""
+    return replace(spec, chosen={n: v for n, v in parameters.items() if n in spec.options})
+
+
+def whole_import(spec: DatasetSpec, split: str) -> StoredSplit:
+    return StoredSplit(spec, split, {}, Path(spec.folder) / split, imported_metadata(spec, split))
+
+
+def part_of(
+    whole: StoredSplit,
+    parameters: dict[str, Value],
+    choose: Callable[[Pairs], Pairs],
+    details: object = None,
+) -> StoredSplit:
+    """Some of a split's pairs. `parameters` and `details` must settle which `choose` takes."""
     key = [whole.metadata["digest"], whole.labels_digest, whole.calibration_digest]
-    return cached(key, {"frames": SMOKE_FRAMES}, lambda: _subset(whole.pairs(calibrated=True)))
+    return _cached(
+        whole.spec,
+        whole.split,
+        whole.parameters | parameters,
+        [key, parameters, details],
+        lambda: choose(whole.pairs(calibrated=True)),
+    )
+
+
+def _open_imported(
+    spec: DatasetSpec, split: str, preset: Preset, changes: Mapping[str, Value]
+) -> StoredSplit:
+    stored, count = whole_import(spec, split), int(changes.get("train", 0))
+    if preset == "smoke" and count < SMOKE_FRAMES < stored.metadata["n"]:
+        few = part_of(stored, {"frames": SMOKE_FRAMES}, smoke_subset)
+        stored = few if count <= few.metadata["n"] else stored
+    if count:
+        return part_of(stored, {"train": count}, partial(first_objects, count=count))
+    return stored
+
+
+def _cached(
+    spec: DatasetSpec,
+    split: str,
+    parameters: dict[str, Value],
+    key: object,
+    make: Callable[[], Pairs],
+    since: float = 0.0,
+) -> StoredSplit:
+    entry = obtain(
+        cache_root() / "data" / digest([key, harness_digest(*STORING_CODE)]),
+        f"{spec.name} {split}",
+        lambda folder: write_pairs(folder, make()),
+        lambda entry: entry.created >= since,
+    )
+    return StoredSplit(spec, split, parameters, entry.path, cast(SplitMetadata, entry.metadata))
 
 
 def _generate(
@@ -131,9 +182,3 @@ def _generate(
     except (Exception, SystemExit) as error:
         raise ScatterbenchError(f"The dataset {spec.name} failed: {describe(error)}") from error
     return pairs if split == "train" else replace(pairs, calibration=None)
-
-
-def _subset(pairs: Pairs) -> Pairs:
-    if sequences := pairs.sequences():
-        return pairs.take([i for sequence in sequences[:6] for i in sequence[: SMOKE_FRAMES // 6]])
-    return pairs.take(np.linspace(0, len(pairs) - 1, SMOKE_FRAMES).astype(int))

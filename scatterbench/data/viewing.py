@@ -18,9 +18,10 @@ from scatterbench.data.library import open_split
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as_float
 from scatterbench.data.sheet import Panel, PictureRow, draw_sheet, is_sheet_of_pairs, white_point
-from scatterbench.files import replacing
+from scatterbench.files import as_file_name, replacing
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.specs import Origin, origin_in_words
+from scatterbench.plugin.variants import find_dataset
 
 COLUMNS = 8
 
@@ -33,7 +34,7 @@ def load_dataset(
     """Open one split of any dataset. Simulated data are generated if they are not cached.
 
     Args:
-        name: The dataset's name.
+        name: The dataset's name, with any options, as in "mist-digits[depth=4]".
         split: Such as "train", "val" or "test".
         data_seed: The seed of simulated data.
         preset: "smoke" gives a small subset.
@@ -47,7 +48,7 @@ def load_dataset(
         speckle, digits = sb.as_float(pairs.speckle), pairs.labels["category"]
         ```
     """
-    stored = open_split(load_registry().datasets[name], split, data_seed, preset)
+    stored = open_split(find_dataset(name, load_registry()), split, data_seed, preset)
     return stored.pairs(calibrated=True)
 
 
@@ -63,7 +64,7 @@ def show_dataset(
     """Draw a contact sheet: up to 8 pairs of each split, each speckle above its target.
 
     Args:
-        name: The dataset's name.
+        name: The dataset's name, with any options, as in "mist-digits[depth=4]".
         out: The PNG to write. By default `NAME-sheet.png`.
         data_seed: The seed of simulated data.
         preset: "smoke" draws from a small subset.
@@ -73,7 +74,7 @@ def show_dataset(
     Returns:
         The path of the picture.
     """
-    spec, path = load_registry().datasets[name], Path(out or f"{name}-sheet.png")
+    spec, path = find_dataset(name, load_registry()), Path(out or f"{as_file_name(name)}-sheet.png")
     check_output(path, [".png"], is_sheet_of_pairs, replace)
     splits = {s: open_split(spec, s, data_seed, preset).pairs() for s in spec.splits}
     draw_splits(path, name, spec.origin, splits)
@@ -98,7 +99,7 @@ def export_dataset(
     and each field of any `Calibration` as `calibration_<field>`.
 
     Args:
-        name: The dataset's name.
+        name: The dataset's name, with any options, as in "mist-digits[depth=4]".
         out: The .npz file to write.
         data_seed: The seed of simulated data.
         preset: "smoke" gives a small subset.
@@ -108,7 +109,7 @@ def export_dataset(
     Returns:
         The path of the file.
     """
-    spec, path = load_registry().datasets[name], Path(out)
+    spec, path = find_dataset(name, load_registry()), Path(out)
     signature = f"scatterbench dataset {name}, {spec.origin}".encode()
     check_output(path, [".npz"], lambda file: _signature(file) == signature, replace)
     say(f"{name}: {origin_in_words(spec.origin)}")

@@ -99,7 +99,7 @@ def _rows(runs: Sequence[LoadedResult], side: str) -> list[Row]:
     rows = [row for group in rows_by_protocol(runs) for row in group]
     if not rows:
         raise IncomparableError(f"The {side} holds no results, so there is nothing to compare.")
-    return sorted(rows, key=lambda row: (row.protocol.suite, row.name))
+    return sorted(rows, key=lambda row: (row.protocol.title, row.name))
 
 
 def _check_metrics(max_drop: Mapping[str, float], rows: Sequence[Row]) -> None:

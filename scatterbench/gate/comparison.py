@@ -63,7 +63,7 @@ class GateCheck:
     @classmethod
     def of(cls, row: Row, kind: Kind, name: str, verdict: Verdict, reason: str = "") -> "GateCheck":
         data = row.protocol
-        return cls(row.name, data.suite, data.preset, data.origin, kind, name, verdict, reason)
+        return cls(row.name, data.title, data.preset, data.origin, kind, name, verdict, reason)
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ def _obstacle(old: Row, verdict: Verdict, reason: str) -> GateCheck:
 
 
 def _namesakes(row: Row, rows: Iterable[Row]) -> list[Row]:
-    label, suite = row.method.label, row.protocol.suite
-    return [r for r in rows if (r.method.label, r.protocol.suite) == (label, suite)]
+    label, suite = row.method.label, row.protocol.title
+    return [r for r in rows if (r.method.label, r.protocol.title) == (label, suite)]
 
 
 def _could_repeat(new: Row, old: Row) -> bool:

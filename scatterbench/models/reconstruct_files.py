@@ -23,7 +23,7 @@ from scatterbench.data.importing.matching.patterns import FileSource, find_entri
 from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
-from scatterbench.data.library import open_split
+from scatterbench.data.library import as_recorded, open_split
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
@@ -122,7 +122,7 @@ def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None, bool]
             f"The weights were trained on {used.dataset!r}, which is not here. "
             "Import it again as before, so that new frames can be prepared in the same way."
         )
-    spec = datasets[used.dataset]
+    spec = as_recorded(datasets[used.dataset], used.parameters)
     stored = open_split(spec, used.split, protocol.data_seed, protocol.preset)
     if not spec.folder:
         height, width = stored.metadata["speckle_shape"]

@@ -17,12 +17,13 @@ from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import source_of
+from scatterbench.plugin.variants import find_suite, is_installed
 from scatterbench.progress import Monitor
 from scatterbench.protocol.limits import check_weights_size, open_npz
-from scatterbench.protocol.result import Result, Verification, load_result
+from scatterbench.protocol.result import Protocol, Result, Verification, load_result
 from scatterbench.runs.job import Suite
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.runs.plan.suites import find_suite, prepare_suite
+from scatterbench.runs.plan.suites import prepare_suite
 from scatterbench.scoring.consistency import inconsistencies
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
 from scatterbench.scoring.scores import as_stored, score_frames
@@ -101,15 +102,16 @@ def verify(
     if stored.verification and stored.verification.scores_digest != stored.scores_digest:
         problems.append("the scores were changed after they were verified")
     protocol = stored.protocol
-    if protocol.suite.removesuffix(".val") not in registry.suites:
-        obstacle = f"the suite {protocol.suite} is not installed or imported here"
-        return VerificationReport(path, "summaries", problems, {}, obstacle)
+    for name in filter(None, (protocol.suite, protocol.trained_on)):
+        if not is_installed(name, registry):
+            obstacle = f"the suite {name} is not installed or imported here"
+            return VerificationReport(path, "summaries", problems, {}, obstacle)
     if stored.status == "failed":
         return VerificationReport(path, "summaries", problems, {})
-    spec = find_suite(protocol.suite, registry)
-    suite = prepare_suite(
-        spec, registry, protocol.preset, protocol.data_seed, False, cache(source_of), Monitor()
-    )
+    try:
+        suite = _installed_suite(protocol, registry)
+    except InputError as error:
+        return VerificationReport(path, "summaries", problems, {}, describe(error))
     if suite.error:
         return VerificationReport(path, "summaries", problems, {}, suite.error)
     problems += _protocol_problems(stored, suite)
@@ -132,10 +134,16 @@ def verify(
     return VerificationReport(path, level, problems, shifts)
 
 
+def _installed_suite(protocol: Protocol, registry: Registry) -> Suite:
+    spec = find_suite(protocol.suite, registry)
+    trained_on = find_suite(protocol.trained_on, registry) if protocol.trained_on else None
+    data = (registry, protocol.preset, protocol.data_seed)
+    return prepare_suite(spec, *data, False, cache(source_of), Monitor(), trained_on=trained_on)
+
+
 def _protocol_problems(result: Result, suite: Suite) -> Iterator[str]:
-    stated = result.protocol.model_dump()
-    for field, value in suite.protocol.model_dump().items():
-        if stated[field] != value:
+    for field, value in suite.protocol:
+        if getattr(result.protocol, field) != value:
             yield f"protocol.{field} is not that of the installed suite {suite.spec.name}"
     for name, split in suite.sets.items():
         labels = {key: values.tolist() for key, values in split.pairs().labels.items()}

@@ -18,7 +18,7 @@ Value = bool | int | float | str
 class Option:
     """One setting of a method or dataset, with a value for each preset.
 
-    A user overrides a method's option in a selector, as in `my-net[width=16]`.
+    A user overrides it in a selector, as in `my-net[width=16]` or `fidelity[depth=4]`.
 
     Attributes:
         default: The value in the `paper` preset. Its type is the option's type.
@@ -33,6 +33,8 @@ class Option:
         literal: Whether it takes any Python literal, whatever the type of `default`. This is set
             for you if `default` is a list, a tuple, a dict or None.
         required: Whether every selector must give a value.
+        splits: For a dataset's option, the only splits that it changes; by default, all. The
+            others are always made with the preset's value, so a sweep makes them once.
 
     Example:
         ```python
@@ -52,6 +54,7 @@ class Option:
     retrains: bool = True
     literal: bool = False
     required: bool = False
+    splits: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.default, list | tuple | dict | None):

@@ -19,10 +19,11 @@ class Selector:
     grid: Mapping[str, list[str]]
 
     @classmethod
-    def parse(cls, text: str) -> "Selector":
+    def parse(cls, text: str, kind: str = "method") -> "Selector":
         name, settings = _split_off_options(text.strip())
         if not name or "[" in name.rpartition(":")[2]:
-            raise InputError(f"Cannot read the method {text!r}. Write NAME or 'NAME[steps=1|2]'.")
+            example = "steps=1|2" if kind == "method" else "train=500"
+            raise InputError(f"Cannot read the {kind} {text!r}. Write NAME or 'NAME[{example}]'.")
         grid: dict[str, list[str]] = {}
         for setting in filter(None, split_outside_brackets(settings, ",")):
             option, equals, values = (part.strip() for part in setting.partition("="))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from scatterbench.errors import InputError, unknown
-from scatterbench.plugin.options import Option
+from scatterbench.plugin.options import Option, Value
 
 # From the least real to the most.
 Origin = Literal["simulated", "measured medium, computed frames", "measured"]
@@ -107,7 +107,11 @@ class DatasetSpec(CodeSpec):
         origin: "simulated", "measured medium, computed frames" or "measured". Boards show it.
         target: Where the code is, as "module:name". It is called as `function(split, seed=...,
             **options)` and returns that split's `Pairs`, with targets in [0, 1].
-        options: The function's other keyword arguments. The preset chooses their values.
+        options: The function's other keyword arguments. The preset chooses their values, unless a
+            selector does, as in `--suite 'my-suite[noise=0.1|0.2]'`.
+        added_options: The names of options that came after results were published. A result
+            records one only if it is changed, so old and new results still share a board.
+        chosen: Set for you, to the values that a selector gave.
         folder: Set only for an imported dataset, which is read from there and has no `target`.
     """
 
@@ -115,7 +119,15 @@ class DatasetSpec(CodeSpec):
     origin: Origin
     target: str = ""
     options: Mapping[str, Option] = field(default_factory=dict)
+    added_options: tuple[str, ...] = ()
+    chosen: Mapping[str, Value] = field(default_factory=dict)
     folder: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, option in self.options.items():
+            for split in (split for split in option.splits if split not in self.splits):
+                raise unknown(f"split in option {name} of {self.name}:", split, self.splits)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -20,6 +21,8 @@ PROTOCOL_VERSION = 1
 # The folder, beside a result, in which the results that it replaced are kept.
 SUPERSEDED = "superseded"
 GALLERY_SUFFIX = ".gallery.npz"
+# The parameter of a set that counts the images that it lost, as their objects were trained on.
+LEFT_OUT = "seen_in_training"
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -107,8 +110,21 @@ class DataIdentity(Record):
     digest: str
 
 
+class Change(Record):
+    """An option of the data that is not at its default, in the protocol's field that `of` names."""
+
+    of: Literal["suite", "trained_on"]
+    option: str
+    value: Value
+    default: Value
+
+
 class Protocol(Record):
-    """Everything that must be equal for two results to share a ranking."""
+    """Everything that must be equal for two results to share a ranking.
+
+    `suite` includes any options, as in `fidelity[depth=2]`. `trained_on` is set if `training` is
+    that of another suite.
+    """
 
     version: int
     suite: str
@@ -119,6 +135,13 @@ class Protocol(Record):
     shift: tuple[str, str] | None
     training: list[DataIdentity]
     sets: dict[str, DataIdentity]
+    # Not written unless they are used, so that the ids of published results hold.
+    trained_on: str | None = Field(default=None, exclude_if=not_)
+    changes: list[Change] = Field(default=[], exclude_if=not_)
+
+    @property
+    def title(self) -> str:
+        return f"{self.suite} trained on {self.trained_on}" if self.trained_on else self.suite
 
     @property
     def id(self) -> str:

@@ -189,7 +189,7 @@ class Board:
     def context(self) -> str:
         """Names the board, with its protocol's id if another has the same suite and preset."""
         protocol = self.protocol
-        context = f"{protocol.suite}, {protocol.preset} preset, {protocol.origin_in_words}"
+        context = f"{protocol.title}, {protocol.preset} preset, {protocol.origin_in_words}"
         if self.has_namesake:
             return f"{context}, data seed {protocol.data_seed}, protocol {protocol.id[:8]}"
         return context

@@ -75,7 +75,7 @@ def quotes_for(board: Board, quotes: Iterable[QuoteSpec]) -> Iterator[QuoteSpec]
     labels = {row.method.label for row in board.rows if row.method.role == "method"}
     for quote in quotes:
         applies = board.protocol.suite in quote.suites and quote.set in board.protocol.sets
-        if applies and labels & set(quote.rows):
+        if applies and not board.protocol.trained_on and labels & set(quote.rows):
             yield quote
 
 

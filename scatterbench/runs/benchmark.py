@@ -47,6 +47,7 @@ def run(
     method: str | Sequence[str],
     suite: str | Sequence[str] = "generalization",
     *,
+    test_on: str | Sequence[str] = (),
     seed: int | Sequence[int] = 0,
     data_seed: int = 0,
     preset: str | None = None,
@@ -70,7 +71,9 @@ def run(
 
     Args:
         method: One selector or several: a name, "name[steps=1|2]", "file.py:Class" or "all".
-        suite: One suite's name or several, or "all". Add ".val" to score on validation data.
+        suite: One suite or several: a name, "fidelity[depth=1|2]" or "all". Add ".val" to the
+            name to score on validation data.
+        test_on: Score the weights from `suite` on these suites' sets, in place of its own.
         seed: One training seed or several.
         data_seed: The seed of simulated data.
         preset: "smoke", "quick" or "paper". By default "paper" with CUDA, and otherwise "quick".
@@ -123,6 +126,7 @@ def run(
         index(data_seed),
         Monitor(note=monitor("").note),
         reuse,
+        test_on=_several(test_on),
     )
     _require_writable(folder, "the results folder", "Choose another with --results")
     if announce or progress:

@@ -104,6 +104,10 @@ class Request:
         return {**self.suite.training, **clips}
 
     @property
+    def training_dataset(self) -> str:
+        return self.suite.training["train"].spec.name
+
+    @property
     def calibration_digest(self) -> str:
         """Empty unless the method is given a calibration."""
         given = "medium" in self.method.spec.uses
@@ -128,9 +132,13 @@ class Job(Request):
     def command(self) -> str:
         if not self.method.spec.target:
             preset, name = self.settings.preset, self.method.label
-            return f"scatterbench.evaluate(model, {self.suite.spec.name!r}, {name=}, {preset=})"
+            return (
+                f"scatterbench.evaluate(model, {self.suite.protocol.suite!r}, {name=}, {preset=})"
+            )
         words = ["scatterbench", "run", "--method", self.method.selector]
-        words += ["--suite", self.suite.spec.name, "--preset", self.settings.preset]
+        tested, trained_on = self.suite.protocol.suite, self.suite.protocol.trained_on
+        words += ["--suite", trained_on, "--test-on", tested] if trained_on else ["--suite", tested]
+        words += ["--preset", self.settings.preset]
         words += ["--seed", str(self.seed), "--device", self.device.hardware.device]
         if self.suite.protocol.data_seed:
             words += ["--data-seed", str(self.suite.protocol.data_seed)]

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from scatterbench.cache import CacheEntry
 from scatterbench.errors import InputError
-from scatterbench.files import anonymous, digest, file_digest, nearby, replacing
+from scatterbench.files import anonymous, as_file_name, digest, file_digest, nearby, replacing
 from scatterbench.protocol.result import GALLERY_SUFFIX, SUPERSEDED, Result, load_result
 from scatterbench.runs.job import RESULT_FILE, Job, Request
 
@@ -25,13 +25,14 @@ class Run:
 
     Attributes:
         method: The method's label: its name, with the options that the selector changed.
-        suite: The suite's name.
+        suite: The name of the suite that was scored, with any options.
         preset: "smoke", "quick" or "paper".
         seed: The training seed.
         status: "ok", "failed" (`result.error` says why), "skipped" or "stopped".
         path: The result file. None for a skipped or stopped run.
         result: That file's content, or None.
         reason: For a skipped run, why the method does not apply to the suite.
+        trained_on: The suite that it was trained on, if `test_on` named another.
     """
 
     method: str
@@ -42,6 +43,7 @@ class Run:
     path: Path | None = None
     result: Result | None = None
     reason: str | None = None
+    trained_on: str | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.method} on {self.suite}, seed {self.seed}: {self.status}>"
@@ -61,6 +63,7 @@ class Run:
                 name: getattr(self, name)
                 for name in ("method", "suite", "preset", "seed", "status")
             },
+            "trained_on": self.trained_on,
             "error": result and result.error,
             "reason": self.reason,
             "path": self.path and str(nearby(self.path)),
@@ -183,7 +186,7 @@ def _result_path(job: Job) -> Path:
 
 def _place(request: Request) -> tuple[Path, str]:
     label = re.sub(r"[^\w=-]+", "_", request.method.label).strip("_")[:60]
-    folder = request.settings.results / request.suite.spec.name
+    folder = request.settings.results / as_file_name(request.suite.protocol.title)
     return folder, f"{label}-{request.settings.preset}-seed"
 
 
@@ -196,5 +199,6 @@ def _earlier(request: Request, ending: str) -> Iterator[tuple[Path, Result]]:
 
 
 def _run(request: Request, status: Any, path: Path | None, result: Result | None) -> Run:
-    names = (request.method.label, request.suite.spec.name, request.settings.preset)
-    return Run(*names, request.seed, status, path, result)
+    protocol = request.suite.protocol
+    names = (request.method.label, protocol.suite, request.settings.preset)
+    return Run(*names, request.seed, status, path, result, trained_on=protocol.trained_on)

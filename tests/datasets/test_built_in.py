@@ -60,7 +60,8 @@ def test_frames_depend_on_the_seed_and_not_on_sizes_chunks_or_threads(name, monk
     small = set(frames_of(smoke(name, split)))
     monkeypatch.setattr(chunks, "CHUNK_FRAMES", 13)
     monkeypatch.setattr(chunks, "MOST_THREADS", 1)
-    more = {key: size + 1 for key, size in preset_values(SPECS[name].options, "smoke").items()}
+    sizes = preset_values(SPECS[name].options, "smoke")
+    more = {key: size + 1 for key, size in sizes.items() if key not in SPECS[name].added_options}
     # More frames at each step make another course of the press.
     more.pop("each_step", None)
     assert small < set(frames_of(build(name, split, **more)))

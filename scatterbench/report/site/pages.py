@@ -30,7 +30,7 @@ class Page:
     def file(self) -> str:
         protocol = self.board.protocol
         suffix = f"-{protocol.id[:8]}" if self.board.has_namesake else ""
-        return re.sub(r"[^\w.-]", "_", f"{protocol.suite}-{protocol.preset}{suffix}.html")
+        return re.sub(r"[^\w.-]", "_", f"{protocol.title}-{protocol.preset}{suffix}.html")
 
     def of(self, *kinds: str, subject: str | None = None) -> list[Table]:
         return [t for t in self.tables if t.kind in kinds and subject in (None, t.subject)]

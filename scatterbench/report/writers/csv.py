@@ -23,7 +23,7 @@ def records(board: Board, group: Group) -> Iterator[Record]:
     for entry in group.entries:
         # Quoted figures come from other data than the board's.
         data = "quoted" if entry.kind == "quoted" else protocol.origin
-        where = [protocol.suite, protocol.preset, data, protocol_id, group.kind, group.subject]
+        where = [protocol.title, protocol.preset, data, protocol_id, group.kind, group.subject]
         for key, (value, ci95, text, remark, beats) in entry.figures.items():
             if text or value is not None:
                 notes = (*entry.remarks, *entry.conditions, beats_note(board) if beats else remark)

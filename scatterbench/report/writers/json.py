@@ -29,6 +29,7 @@ def _board(board: Board, quotes: Iterable[QuoteSpec]) -> dict[str, Any]:
     speeds = {machine: speed_ranks(board.rows, machine) for machine in board.machines}
     return {
         "suite": protocol.suite,
+        "trained_on": protocol.trained_on,
         "preset": protocol.preset,
         "origin": protocol.origin,
         "protocol_id": protocol.id,

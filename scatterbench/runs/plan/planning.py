@@ -10,10 +10,11 @@ from scatterbench.errors import InputError, unknown
 from scatterbench.machine import check_device_name, find_devices
 from scatterbench.plugin.options import PRESETS, Preset
 from scatterbench.plugin.source import source_of
+from scatterbench.plugin.variants import SuiteVariant, find_suites
 from scatterbench.progress import Monitor
 from scatterbench.runs.job import ChosenMethod, Request, RunSettings, Suite
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.runs.plan.suites import find_suite, prepare_suite
+from scatterbench.runs.plan.suites import prepare_suite, require_only_test_options
 
 
 def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
@@ -54,17 +55,21 @@ def make_plan(
     data_seed: int,
     monitor: Monitor,
     reuse: bool = False,
+    test_on: Sequence[str] = (),
 ) -> Plan:
     if not suites:
         raise InputError("Name at least one suite.")
     if data_seed < 0:
         raise InputError(f"The data seed must not be negative, and {data_seed} is.")
     registry, find_source = load_registry(), cache(source_of)
-    specs = {
-        spec.name: spec
-        for name in suites
-        for spec in (registry.suites if name == "all" else [find_suite(name, registry)])
-    }
+
+    def distinct(selectors: Sequence[str]) -> list[SuiteVariant]:
+        found = (spec for selector in selectors for spec in find_suites(selector, registry))
+        return list({spec.label(preset): spec for spec in found}.values())
+
+    trained, tested = distinct(suites), distinct(test_on)
+    for spec in tested:
+        require_only_test_options(spec, registry, preset)
     chosen = choose_methods(methods, registry, preset, find_source, monitor, reuse)
     labels = {choice.label for choice in chosen}
     missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
@@ -74,9 +79,12 @@ def make_plan(
     since = 0.0 if reuse else time.time()
 
     def prepare(monitor: Monitor) -> list[Suite]:
-        return [
-            prepare_suite(spec, registry, preset, data_seed, clips, find_source, monitor, since)
-            for spec in specs.values()
-        ]
+        shared = (registry, preset, data_seed, clips, find_source, monitor, since)
+        prepared = (
+            prepare_suite(spec, *shared, trained_on=teacher if tested else None)
+            for teacher in trained
+            for spec in tested or [teacher]
+        )
+        return list({suite.protocol.title: suite for suite in prepared}.values())
 
     return Plan(chosen, controls, prepare)

@@ -1,35 +1,29 @@
 """From a suite's spec to its data on disk and the protocol that they define."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Literal
 
 from scatterbench.data.catalog import load_registry
-from scatterbench.data.library import StoredSplit, open_split
+from scatterbench.data.importing.wording import spell_shape
+from scatterbench.data.library import StoredSplit, as_recorded, open_split, whole_import
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import SourceCode
-from scatterbench.plugin.specs import ScoredSet, SuiteSpec
+from scatterbench.plugin.specs import SuiteSpec
+from scatterbench.plugin.variants import VALIDATION, SuiteVariant
 from scatterbench.progress import Monitor
-from scatterbench.protocol.result import PROTOCOL_VERSION, DataIdentity, Protocol
+from scatterbench.protocol.result import PROTOCOL_VERSION, Change, DataIdentity, Protocol
 from scatterbench.runs.job import Metric, Suite
+from scatterbench.runs.plan.leaks import without_seen
 
 TRAINING_SPLITS = ("train", "val")
-VALIDATION = ".val"
-
-
-def find_suite(name: str, registry: Registry) -> SuiteSpec:
-    """`NAME.val` is the suite with its validation data in place of its test sets, for tuning."""
-    if name in registry.suites or not name.endswith(VALIDATION):
-        return registry.suites[name]
-    spec = registry.suites[name.removesuffix(VALIDATION)]
-    sets = (ScoredSet("val", spec.clips or spec.dataset, "val"),)
-    return replace(spec, name=name, sets=sets, shift=None)
 
 
 def prepare_suite(
-    spec: SuiteSpec,
+    spec: SuiteVariant,
     registry: Registry,
     preset: Preset,
     data_seed: int,
@@ -37,22 +31,29 @@ def prepare_suite(
     find_source: Callable[[str], SourceCode],
     monitor: Monitor,
     made_since: float = 0.0,
+    trained_on: SuiteVariant | None = None,
 ) -> Suite:
-    """A suite that cannot be prepared carries the cause, and fails only its own rows."""
+    """The sets of `spec`, with its own training data or those of `trained_on`.
+
+    A suite that cannot be prepared carries the cause, and fails only its own rows. Two suites
+    that do not go together raise an `InputError`.
+    """
+    if trained_on:
+        trained_on = _unless_the_same(trained_on, spec, registry, preset)
+    teacher = trained_on or spec
 
     def announce(label: str) -> None:
         monitor.progress(f"generating {label}", 0, 0)
 
-    def open_(dataset: str, split: str) -> StoredSplit:
-        return open_split(
-            registry.datasets[dataset], split, data_seed, preset, announce, find_source, made_since
-        )
+    def open_(suite: SuiteVariant, dataset: str, split: str) -> StoredSplit:
+        chosen = suite.dataset_as_chosen(registry.datasets[dataset], preset)
+        return open_split(chosen, split, data_seed, preset, announce, find_source, made_since)
 
     def protocol(training: dict[str, StoredSplit], sets: dict[str, StoredSplit]) -> Protocol:
         stored = all(split.spec.folder for split in (*training.values(), *sets.values()))
         return Protocol(
             version=PROTOCOL_VERSION,
-            suite=spec.name,
+            suite=spec.label(preset),
             suite_version=spec.version,
             preset=preset,
             # Imported data do not depend on the seed, so it must not split their board.
@@ -61,19 +62,37 @@ def prepare_suite(
             shift=spec.shift,
             training=[identity(split) for split in training.values()],
             sets={name: identity(split) for name, split in sets.items()},
+            trained_on=trained_on.label(preset) if trained_on else None,
+            changes=[*_changes("suite", spec, preset), *_changes("trained_on", trained_on, preset)],
         )
 
     try:
         metrics = _metrics(spec, registry, find_source)
-        training = {split: open_(spec.dataset, split) for split in TRAINING_SPLITS}
-        sets = {scored.name: open_(scored.dataset, scored.split) for scored in spec.sets}
+        training = {split: open_(teacher, teacher.dataset, split) for split in TRAINING_SPLITS}
+        sets = {scored.name: open_(spec, scored.dataset, scored.split) for scored in spec.sets}
         clips = {}
-        if spec.clips and with_clips:
-            clips = {f"{split}_clips": open_(spec.clips, split) for split in TRAINING_SPLITS}
-        _check(spec, [*training.values(), *sets.values(), *clips.values()])
+        if teacher.clips and (with_clips or trained_on):
+            clips = {f"{s}_clips": open_(teacher, teacher.clips, s) for s in TRAINING_SPLITS}
+        given = [*training.values(), *clips.values()]
+        _check(spec, given if trained_on else [*given, *sets.values()])
     except ScatterbenchError as error:
         return Suite(spec, protocol({}, {}), {}, {}, {}, (), describe(error))
+    if trained_on:
+        for split in sets.values():
+            _require_fit(training["train"], split, protocol({}, {}))
+        sets = {name: without_seen(split, _seen(given, split)) for name, split in sets.items()}
     return Suite(spec, protocol(training, sets), training, clips, sets, metrics)
+
+
+def require_only_test_options(tested: SuiteVariant, registry: Registry, preset: Preset) -> None:
+    """An option that reaches none of the sets would name a condition that was never tested."""
+    for name in tested.changes(preset):
+        options = ((s.split, registry.datasets[s.dataset].options.get(name)) for s in tested.sets)
+        if not any(o and split in (o.splits or [split]) for split, o in options):
+            raise InputError(
+                f"Option {name} changes no set of {tested.name}, so --test-on has no use for it. "
+                "Give it to --suite."
+            )
 
 
 def identity(split: StoredSplit) -> DataIdentity:
@@ -91,7 +110,7 @@ def identity(split: StoredSplit) -> DataIdentity:
 def validation_speckle(protocol: Protocol) -> Frames:
     """The frames that a result was timed on, which must still be the same here."""
     data = protocol.training[-1]
-    spec = load_registry().datasets[data.dataset]
+    spec = as_recorded(load_registry().datasets[data.dataset], data.parameters)
     split = open_split(spec, data.split, protocol.data_seed, protocol.preset, made_since=0)
     if identity(split) != data:
         raise InputError(f"The {data.split} split of {data.dataset} is not the one in the result.")
@@ -116,3 +135,42 @@ def _check(spec: SuiteSpec, splits: list[StoredSplit]) -> None:
     sizes = {(*s.metadata["speckle_shape"], *s.metadata["target_shape"]) for s in splits}
     if len(sizes) > 1:
         raise InputError(f"The splits of the suite {spec.name} have frames of different sizes.")
+
+
+def _unless_the_same(
+    trained_on: SuiteVariant, tested: SuiteVariant, registry: Registry, preset: Preset
+) -> SuiteVariant | None:
+    """A suite that is tested on its own sets, or on its validation data, has an ordinary result."""
+
+    def plain(suite: SuiteVariant) -> SuiteVariant:
+        known = suite.name in registry.suites
+        return suite if known else replace(suite, name=suite.name.removesuffix(VALIDATION))
+
+    same = plain(trained_on).label(preset) == plain(tested).label(preset)
+    return None if same else plain(trained_on)
+
+
+def _changes(
+    of: Literal["suite", "trained_on"], suite: SuiteVariant | None, preset: Preset
+) -> Iterator[Change]:
+    if suite:
+        for name, value in suite.changes(preset).items():
+            yield Change(of=of, option=name, value=value, default=suite.options[name].value(preset))
+
+
+def _seen(given: list[StoredSplit], tested: StoredSplit) -> list[StoredSplit]:
+    """All of an import counts, so that every size of its training set is tested on the same."""
+    splits = (split for split in given if not split.split == tested.split == "val")
+    return [whole_import(s.spec, s.split) if s.spec.folder else s for s in splits]
+
+
+def _require_fit(trained: StoredSplit, tested: StoredSplit, protocol: Protocol) -> None:
+    def sizes(split: StoredSplit) -> str:
+        shapes = (split.metadata["speckle_shape"], split.metadata["target_shape"])
+        return "speckle {} and targets {}".format(*map(spell_shape, shapes))
+
+    if sizes(trained) != sizes(tested):
+        raise InputError(
+            f"Weights from {protocol.trained_on} ({sizes(trained)}) do not fit the frames of "
+            f"{protocol.suite} ({sizes(tested)})."
+        )

@@ -18,7 +18,7 @@ def draw_cases(
     protocol = result.protocol
     panels = [_panel(result, name, pairs[name], frames) for name, frames in reconstructions.items()]
     context = f"{protocol.origin_in_words}, {protocol.preset}"
-    draw_sheet(path, f"{result.method.label} on {protocol.suite} ({context})", panels)
+    draw_sheet(path, f"{result.method.label} on {protocol.title} ({context})", panels)
 
 
 def _panel(result: Result, name: str, pairs: Pairs, reconstructions: Frames) -> Panel:

@@ -137,24 +137,24 @@ class Outputs:
 
 def trainings(job: Job) -> Trainings:
     inputs = [_method(job, job.method.training_options), job.seed, harness_digest(*TRAINING_CODE)]
-    slot = _slot(job, "weights", job.suite.spec.dataset, inputs)
+    slot = _slot(job, "weights", job.training_dataset, inputs)
     return Trainings(slot.path.with_name(slot.path.name[:16]), slot.label)
 
 
 def skip_slot(job: Job) -> CacheSlot:
     """For the reason why a method does not apply."""
-    return _slot(job, "checks", job.suite.spec.dataset, trainings(job).stem.name)
+    return _slot(job, "checks", job.training_dataset, trainings(job).stem.name)
 
 
 def check_slot(job: Job, weights: CacheEntry) -> CacheSlot:
     inputs = [_predictor(job, Checked(weights)), harness_digest(*PREDICTION_CODE)]
-    return _slot(job, "checks", job.suite.spec.dataset, inputs)
+    return _slot(job, "checks", job.training_dataset, inputs)
 
 
 def behaviour_slot(job: Job) -> CacheSlot:
     """One for all seeds."""
     inputs = [_method(job, job.method.options), harness_digest(*PREDICTION_CODE)]
-    label = f"{job.method.label}, {job.settings.preset}: {job.suite.spec.dataset}"
+    label = f"{job.method.label}, {job.settings.preset}: {job.training_dataset}"
     return CacheSlot(job.settings.cache / "behaviours" / digest(inputs), label)
 
 
@@ -167,7 +167,7 @@ def reconstructions_slot(job: Job, checked: Checked, split: StoredSplit) -> Cach
 def timing_slot(job: Job, checked: Checked) -> CacheSlot:
     hardware = job.device.hardware.model_dump()
     inputs = [_predictor(job, checked), hardware, harness_digest(*TIMING_CODE)]
-    return _slot(job, "timings", job.suite.spec.dataset, inputs)
+    return _slot(job, "timings", job.training_dataset, inputs)
 
 
 def scores_slot(
@@ -188,7 +188,7 @@ def report_slot(job: Job, outputs: Outputs, metrics: Sequence[Metric]) -> CacheS
         [job.method.info().model_dump(), outputs.checked.behaviour, job.environment.model_dump()],
         harness_digest(*REPORT_CODE),
     ]
-    return _slot(job, "reports", job.suite.spec.name, inputs)
+    return _slot(job, "reports", job.suite.protocol.title, inputs)
 
 
 def _method(job: Job, options: Mapping[str, object]) -> list[object]:
