@@ -32,7 +32,14 @@ FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
     multiple=True,
     metavar="KIND",
     help="Only this kind of table: quality, pairs, shift, breakdown, stability, speed, methods, "
-    "statistics or quoted. Repeatable.  [default: all but pairs; no statistics in the terminal]",
+    "statistics, quoted or sweep. Repeatable.  [default: all but pairs; no statistics in the "
+    "terminal]",
+)
+@click.option(
+    "--by",
+    metavar="LABEL[=EDGES]",
+    help="Slice each set by a label, as in optical_depth or optical_depth=1,3. Other tables are "
+    "then shown only if --table names them, or on the site.",
 )
 def command(
     results: tuple[Path, ...],
@@ -42,6 +49,7 @@ def command(
     replace: bool,
     suites: tuple[str, ...],
     tables: tuple[str, ...],
+    by: str | None,
 ) -> None:
     """Rank RESULTS, files or folders, as tables or as a site."""
     from scatterbench.report.figures import USUAL_KINDS
@@ -52,7 +60,8 @@ def command(
     suffix = out.suffix.lower() if out else ""
     format_ = format_ or (SUFFIXES | {".html": "html"}).get(suffix, "table")
     usual = [kind for kind in USUAL_KINDS if (format_, kind) != ("table", "statistics")]
-    boards = leaderboard(sources, suites=suites, tables=tables or usual)
+    usual = [] if by and format_ != "html" else usual
+    boards = leaderboard(sources, suites=suites, tables=tables or usual, by=by)
     if out or format_ == "html":
         say(f"Wrote {boards.save(out or 'site', format_, replace=replace)}", err=True)
     elif format_ == "table":

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from scatterbench.data.catalog import load_registry
 from scatterbench.errors import InputError, unknown
-from scatterbench.protocol.result import SUPERSEDED, Result, load_result
+from scatterbench.plugin.variants import find_suites, is_installed
+from scatterbench.protocol.result import SUPERSEDED, Protocol, Result, load_result
 from scatterbench.ranking.board import LoadedResult, oldest_first
 from scatterbench.scoring.consistency import inconsistencies
 
@@ -93,7 +95,17 @@ def _is_report(path: Path) -> bool:
 
 def of_suites(runs: Sequence[LoadedResult], suites: Collection[str]) -> list[LoadedResult]:
     """All of them, if no suite is named."""
-    held = {run.result.protocol.suite for run in runs}
-    for suite in set(suites) - held:
-        raise unknown("suite among these results:", suite, held)
-    return [run for run in runs if run.result.protocol.suite in (suites or held)]
+    held = {run.result.protocol.id: run.result.protocol for run in runs}
+    wanted = {one.id for suite in suites for one in _named(suite, held.values())} or held
+    return [run for run in runs if run.result.protocol.id in wanted]
+
+
+def _named(selector: str, protocols: Collection[Protocol]) -> list[Protocol]:
+    """Those that were tested on a suite with any options, or on a point of a grid."""
+    found = [one for one in protocols if selector in (one.suite, one.suite.partition("[")[0])]
+    if not found and is_installed(selector, registry := load_registry()):
+        points = find_suites(selector, registry)
+        found = [one for one in protocols if one.suite in (p.label(one.preset) for p in points)]
+    if not found:
+        raise unknown("suite among these results:", selector, {one.suite for one in protocols})
+    return found

@@ -20,6 +20,7 @@ KINDS = (
     "methods",
     "statistics",
     "quoted",
+    "sweep",
 )
 # With a line for each two rows, that table is long.
 USUAL_KINDS = tuple(kind for kind in KINDS if kind != "pairs")
@@ -60,7 +61,7 @@ def figure_groups(board: Board, kinds: Collection[str]) -> list[Group]:
     groups = [group for name in board.protocol.sets for group in _score_groups(board, name)]
     groups += [_pair_group(board, name) for name in board.protocol.sets if "pairs" in kinds]
     groups += [_speed_group(board, machine) for machine in board.machines]
-    costs = [_entry(row, _training(row)) for row in board.in_order() if row.finished]
+    costs = [row_entry(row, _training(row)) for row in board.in_order() if row.finished]
     groups.append(Group("methods", "", costs))
     return [g for kind in KINDS if kind in kinds for g in groups if g.kind == kind and g.entries]
 
@@ -95,7 +96,7 @@ def quoted_group(board: Board, quote: QuoteSpec) -> Group:
     return Group("quoted", quote.name, entries)
 
 
-def _entry(row: Row, figures: Mapping[str, Figure], conditions: Sequence[str] = ()) -> Entry:
+def row_entry(row: Row, figures: Mapping[str, Figure], conditions: Sequence[str] = ()) -> Entry:
     remarks = [
         f"{run.path.name if run.path else row.name} is inconsistent ({run.problems[0]}). "
         "Its figures are recomputed from its per-image scores, and its timing is left out."
@@ -137,7 +138,7 @@ def _score_groups(board: Board, name: str) -> Iterator[Group]:
     tables: dict[tuple[str, str], list[Entry]] = {("statistics", m): [] for m in metrics}
 
     def add(kind: str, row: Row, figures: Mapping[str, Figure], metric: str = "") -> None:
-        entry = _entry(row, figures)
+        entry = row_entry(row, figures)
         if kind == "quality" and row.assumed_spread:
             entry = entry._replace(remarks=[*entry.remarks, ONE_SEED])
         tables.setdefault((kind, metric), []).append(entry)
@@ -195,7 +196,7 @@ def _speed_group(board: Board, machine: Machine) -> Group:
             "network_calls": Figure(timing.network_calls or None),
         }
 
-    return Group("speed", str(machine), [_entry(row, figures(row)) for row in rows])
+    return Group("speed", str(machine), [row_entry(row, figures(row)) for row in rows])
 
 
 def _training(row: Row) -> dict[str, Figure]:
@@ -217,7 +218,7 @@ def _beside_quote(board: Board, quote: QuoteSpec, row: Row) -> Iterator[Entry]:
     """One entry, or one for each machine if the quote holds costs."""
     scores = {key: Figure(_score(board, quote, row, key)) for key in quote.columns if "." in key}
     if scores.keys() >= set(quote.columns) or not row.timings:
-        yield _entry(row, scores)
+        yield row_entry(row, scores)
         return
     for machine, timing in row.timings.items():
         costs = {"latency_ms": timing.latency_ms.median, "fps": 1000 / timing.latency_ms.median}
@@ -229,7 +230,7 @@ def _beside_quote(board: Board, quote: QuoteSpec, row: Row) -> Iterator[Entry]:
             if training.hardware != machine.hardware:
                 conditions.append(f"Trained on {training.hardware}.")
         figures = {key: Figure(costs.get(key)) for key in quote.columns} | scores
-        yield _entry(row, figures, conditions + [BUSY] * timing.busy)
+        yield row_entry(row, figures, conditions + [BUSY] * timing.busy)
 
 
 def _score(board: Board, quote: QuoteSpec, row: Row, column: str) -> float | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +17,13 @@ from scatterbench.ranking.board import Board
 from scatterbench.ranking.collect import ResultSources, collect, of_suites
 from scatterbench.ranking.ranks import ranked_board
 from scatterbench.ranking.rows import rows_by_protocol
+from scatterbench.ranking.slices import slices
+from scatterbench.ranking.sweeps import Sweep, find_sweeps, is_ordinary
 from scatterbench.report.figures import KINDS, USUAL_KINDS, figure_groups, quoted_group, quotes_for
 from scatterbench.report.site.pages import write_site
 from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.quoted import quoted_table
+from scatterbench.report.tables.sweep import point_group, sweep_tables
 from scatterbench.report.tables.table import Table
 from scatterbench.report.writers.csv import CSV_FORM, FIELDS, Record, records, write_csv
 from scatterbench.report.writers.json import JSON_FORM, write_json
@@ -45,20 +49,33 @@ class Leaderboard:
         boards: One for each protocol, with its `protocol`, `metrics` and `rows`.
         quotes: The published tables that may be shown beside them.
         kinds: The kinds of table that are shown.
+        sweeps: One for each option that varies among the boards, and for each set that is sliced
+            by a label. Each has its `option`, `values` and `boards`, and gives `curves()`.
     """
 
     boards: Sequence[Board]
     quotes: Sequence[QuoteSpec]
     kinds: Collection[str]
+    sweeps: Sequence[Sweep] = ()
+
+    @property
+    def shown_boards(self) -> list[Board]:
+        """Those with tables of their own. A sweep's table stands for the boards of its points."""
+        swept = (
+            board for sweep in self.sweeps if sweep.varies != "label" for board in sweep.boards
+        )
+        points = {board.protocol.id for board in swept if not is_ordinary(board)}
+        return [board for board in self.boards if board.protocol.id not in points]
 
     def tables(self, board: Board | None = None) -> list[Table]:
         """The tables as they are shown, each with a `title`, `columns`, `lines` and `notes`.
 
         Args:
-            board: One of `boards`. By default, all of them.
+            board: One of `boards`. By default, those that are shown, and the sweeps.
         """
         if board is None:
-            return [table for each in self.boards for table in self.tables(each)]
+            own = (table for each in self.shown_boards for table in self.tables(each))
+            return [*own, *self._sweep_tables()]
         quoted = (quoted_table(board, quote) for quote in self._quotes(board))
         return [*board_tables(board, self.kinds), *quoted]
 
@@ -72,17 +89,16 @@ class Leaderboard:
             case "table":
                 return write_terminal(self.tables())
             case "markdown":
-                sections = (
-                    f"## {escape(board.context)}\n\n{write_markdown(self.tables(board))}"
-                    for board in self.boards
-                )
+                parts = [(board.context, self.tables(board)) for board in self.shown_boards]
+                parts += [(sweep.context, sweep_tables(sweep)) for sweep in self.sweeps]
+                sections = (f"## {escape(name)}\n\n{write_markdown(t)}" for name, t in parts if t)
                 return "\n".join(["# Leaderboards\n", *sections])
             case "csv":
                 return write_csv(self._records())
             case "latex":
                 return write_latex(self.tables())
             case "json":
-                return write_json(self.boards, self.quotes)
+                return write_json(self.boards, self.quotes, self.sweeps)
         raise unknown("text format", format, TEXT_FORMATS)
 
     def frame(self) -> "pandas.DataFrame":
@@ -104,19 +120,26 @@ class Leaderboard:
             The file to open.
         """
         if format == "html":
-            return write_site(Path(path), [(b, self.tables(b)) for b in self.boards], replace)
+            pages = [(board, self.tables(board)) for board in self.shown_boards]
+            return write_site(Path(path), pages, replace, self._sweep_tables())
         check_output(Path(path), ["", *SUFFIXES], partial(has_form, OWN_FORMS), replace)
         write_text(Path(path), self.render(format))
         return Path(path)
+
+    def _sweep_tables(self) -> list[Table]:
+        return [table for sweep in self.sweeps for table in sweep_tables(sweep)]
 
     def _quotes(self, board: Board) -> Iterable[QuoteSpec]:
         return quotes_for(board, self.quotes) if "quoted" in self.kinds else ()
 
     def _records(self) -> Iterator[Record]:
-        for board in self.boards:
+        for board in self.shown_boards:
             quoted = (quoted_group(board, quote) for quote in self._quotes(board))
             for group in (*figure_groups(board, self.kinds), *quoted):
                 yield from records(board, group)
+        for sweep in self.sweeps:
+            for name, (index, board) in product(sweep.sets, enumerate(sweep.boards)):
+                yield from records(board, point_group(sweep, index, name))
 
 
 def leaderboard(
@@ -124,15 +147,18 @@ def leaderboard(
     *,
     suites: Collection[str] = (),
     tables: Collection[str] = USUAL_KINDS,
+    by: str | None = None,
     quotes: Iterable[QuoteSpec] | None = None,
 ) -> Leaderboard:
     """Rank results, on a board for each protocol. docs/leaderboards.md gives the rules.
 
     Args:
         results: Files, folders or `Result`s, one or several.
-        suites: Keep only these suites.
+        suites: Keep only these suites: "fidelity" with any options, or just "fidelity[depth=2]".
         tables: Keep only these kinds of table: "quality", "shift", "breakdown", "stability",
-            "speed", "methods", "statistics", "quoted", or "pairs", which is shown only if named.
+            "speed", "methods", "statistics", "quoted", "sweep", or "pairs", which is shown only if
+            named. Without "sweep", each point of a sweep shows its own board.
+        by: Add a table of each set by this label. "optical_depth=1,3" gives the bins' edges.
         quotes: Published tables to show beside ours. By default, the installed plugins'.
 
     Raises:
@@ -149,4 +175,9 @@ def leaderboard(
     shared = Counter(board.context for board in boards)
     boards = [replace(board, has_namesake=shared[board.context] > 1) for board in boards]
     boards.sort(key=lambda board: board.context)
-    return Leaderboard(boards, list(load_registry().quotes if quotes is None else quotes), tables)
+    sweeps = [
+        *(find_sweeps(boards) if "sweep" in tables else ()),
+        *(slices(boards, by) if by else ()),
+    ]
+    published = list(load_registry().quotes if quotes is None else quotes)
+    return Leaderboard(boards, published, tables, sweeps)

@@ -6,11 +6,13 @@ from pkgutil import resolve_name
 
 import numpy as np
 import pytest
+import scipy.stats
 
+import scatterbench as sb
 import scatterbench_datasets
 from scatterbench.plugin.options import preset_values
 from scatterbench.protocol.metrics import pcc, psnr, ssim
-from scatterbench_datasets import chunks, objects
+from scatterbench_datasets import chunks, mist, objects
 from scatterbench_datasets.mist_datasets import DISPLAY
 
 SPECS = {spec.name: spec for spec in scatterbench_datasets.scatterbench_datasets()}
@@ -118,3 +120,40 @@ def test_a_suite_scores_only_test_splits_that_exist(suite):
 def test_specs_load_without_numpy(package):
     code = f"import sys, scatterbench_{package}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_an_option_changes_no_split_that_it_does_not_name(name):
+    spec = SPECS[name]
+    for split in {*spec.splits[:2], spec.splits[-1]}:
+        others = {n: o for n, o in spec.options.items() if o.splits and split not in o.splits}
+        changed = {n: option.value("smoke") + 1 for n, option in others.items()}
+        assert frames_of(build(name, split, **changed)) == frames_of(smoke(name, split))
+
+
+def test_depth_is_the_mean_optical_depth():
+    usual, thick = smoke("mist-digits", "test"), build("mist-digits", "test", depth=4.0)
+    mean = scipy.stats.weibull_min(mist.DEPTH_SHAPE, scale=mist.DEPTH_SCALE).mean()
+    ratio = thick.labels["optical_depth"] / usual.labels["optical_depth"]
+    np.testing.assert_allclose(ratio * mean, 4, rtol=1e-3)
+    np.testing.assert_array_equal(thick.target, usual.target)
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [("mist-digits", "test"), ("diffuser", "test"), ("fiber", "val"), ("lensless", "fashion")],
+)
+def test_photons_set_the_shot_noise(name, split):
+    clean, noisy = (sb.as_float(build(name, split, photons=n).speckle) for n in (10**9, 200))
+    lit = (clean > 0.1) & (clean < 0.7)
+    expected = clean[lit].mean() / 200 + (4 / 200) ** 2
+    assert np.var((noisy - clean)[lit]) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["fashion", "photos"])
+def test_other_objects_stay_in_their_split_and_get_their_own_mist(kind):
+    train, test = (build("mist-digits", split, objects=kind) for split in ("train", "test"))
+    for label in ("object", "optical_depth"):
+        assert not set(train.labels[label]) & set(test.labels[label])
+    for name in ("diffuser", "fiber", "bent-fiber"):
+        assert (build(name, "val", objects=kind).speckle == 255).mean() < 0.002

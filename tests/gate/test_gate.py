@@ -13,9 +13,7 @@ from made_up import result
 from scatterbench import IncomparableError, InputError
 from scatterbench.cli.main import main
 from scatterbench.gate.compare import compare
-from scatterbench.ranking.collect import collect
-from scatterbench.ranking.rows import rows_by_protocol
-from support import ROOT, cli
+from support import cli
 
 
 def seeds(means, first=0, **settings):

@@ -37,7 +37,10 @@ class Page:
 
 
 def write_site(
-    folder: Path, boards: Sequence[tuple[Board, Sequence[Table]]], replace: bool
+    folder: Path,
+    boards: Sequence[tuple[Board, Sequence[Table]]],
+    replace: bool,
+    sweeps: Sequence[Table] = (),
 ) -> Path:
     """Returns the index. Pages of boards that no longer exist are removed."""
     if folder.is_file() or (folder.suffix.lower() == ".html" and not folder.is_dir()):
@@ -51,10 +54,10 @@ def write_site(
         lstrip_blocks=True,
         finalize=lambda value: one_line(value) if type(value) is str else value,
     )
-    templates.globals |= {"signature": SIGNATURE, "pages": pages, "series": _series(pages)}
+    templates.globals |= {"signature": SIGNATURE, "pages": pages, "series": _series(pages, sweeps)}
     templates.globals |= {f.__name__: f for f in (SetCharts, galleries, heading, loss_charts)}
     written = {page.file: templates.get_template("board.jinja").render(page=page) for page in pages}
-    written["index.html"] = templates.get_template("index.jinja").render(page=None)
+    written["index.html"] = templates.get_template("index.jinja").render(page=None, sweeps=sweeps)
     for name in written:
         check_output(folder / name, [".html"], _is_our_page, replace)
     for name, html in written.items():
@@ -70,9 +73,10 @@ def _is_our_page(path: Path) -> bool:
         return SIGNATURE.encode() in file.read(200)
 
 
-def _series(pages: Sequence[Page]) -> Mapping[str, Series]:
+def _series(pages: Sequence[Page], sweeps: Sequence[Table]) -> Mapping[str, Series]:
     """A row looks the same on every page: grey for a control, else a colour of its own."""
-    roles = {row.name: row.method.role for page in pages for row in page.board.rows}
+    roles: dict[str, str] = {line.name: line.kind for table in sweeps for line in table.lines}
+    roles |= {row.name: row.method.role for page in pages for row in page.board.rows}
     methods = sorted(name for name, role in roles.items() if role == "method")
     controls = sorted(roles.keys() - set(methods))
     return {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from scatterbench.protocol.result import LEFT_OUT, Protocol
 from scatterbench.ranking.board import PAIR_ALPHA, Board, Row
 from scatterbench.report.figures import Group, beats_note
 from scatterbench.report.tables import cells
@@ -23,6 +24,7 @@ def quality_table(board: Board, group: Group) -> Table:
     columns = [*[RANK] * board.ranked, METHOD, replace(scores[0], interval=True)]
     columns += [*cells.ties_column(group), *scores[1:]]
     notes = [*(_ranking_notes(board, name) if board.ranked else ()), *_clipping_notes(rows, name)]
+    notes += left_out_notes(protocol, name)
     title = f"Quality on {name}, {count:,} image{'s' * (count != 1)}"
     table = tabulate(board, group, title, columns, notes)
     # One run prints each cause once; a board's tables are copied one at a time.
@@ -83,6 +85,11 @@ def statistics_table(board: Board, group: Group) -> Table:
     columns = [METHOD, _contest(board, metric, mean.key, mean.heading), *rest]
     title = f"Statistics of {heading(board, metric)} on {group.subject}"
     return tabulate(board, group, title, columns, _dagger_notes(board))
+
+
+def left_out_notes(protocol: Protocol, name: str) -> Iterator[str]:
+    if count := protocol.sets[name].parameters.get(LEFT_OUT):
+        yield f"Images left out of {protocol.suite}, as their objects were trained on: {count}."
 
 
 def _contest(board: Board, metric: str, key: str, text: str) -> Column:

@@ -6,25 +6,33 @@ from rich.console import RenderableType
 
 from scatterbench.protocol.result import Result
 from scatterbench.ranking.board import Board, LoadedResult, Row, in_metrics, latest_metrics
+from scatterbench.ranking.sweeps import find_sweeps
 from scatterbench.report.tables.kinds import board_tables
+from scatterbench.report.tables.sweep import sweep_tables
 from scatterbench.report.writers.terminal import TerminalTable
 
 KINDS = ("quality", "shift", "breakdown", "stability", "speed")
 
 
 def run_tables(results: Sequence[Result]) -> list[RenderableType]:
-    """The tables of each suite, with a line for each result. Nothing is ranked."""
+    """The tables of each suite or sweep, with a line for each result. Nothing is ranked."""
     by_protocol: dict[str, list[Result]] = {}
     for result in results:
         by_protocol.setdefault(result.protocol.id, []).append(result)
-    tables = []
+    boards = []
+    several_seeds = len({result.seed for result in results}) > 1
     for group in by_protocol.values():
-        several_seeds = len({result.seed for result in group}) > 1
         rows = [_row(result, several_seeds) for result in group]
         metrics = latest_metrics(rows)
         rows = [in_metrics(row, metrics) for row in rows]
-        board = Board(group[0].protocol, metrics, rows, ranked=False)
-        tables += board_tables(board, KINDS)
+        boards.append(Board(group[0].protocol, metrics, rows, ranked=False))
+    sweeps = find_sweeps(boards)
+    points = {board.protocol.id for sweep in sweeps for board in sweep.boards}
+    tables = [t for b in boards if b.protocol.id not in points for t in board_tables(b, KINDS)]
+    for sweep in sweeps:
+        tables += sweep_tables(sweep)
+        if sweep.varies == "testing":  # Its points share one timing.
+            tables += board_tables(sweep.boards[0], ["speed"])
     return [TerminalTable(table) for table in tables]
 
 

@@ -9,17 +9,21 @@ from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board, Machine, Rank, Row
 from scatterbench.ranking.collect import REPORT_KEY
 from scatterbench.ranking.speed import speed_ranks, turns_of
+from scatterbench.ranking.sweeps import Sweep
 from scatterbench.report.figures import quotes_for
 
 FORMAT = 1
 JSON_FORM = rf'{{\n "{REPORT_KEY}": "leaderboard",\n(?s:.*)\n}}\n'
 
 
-def write_json(boards: Iterable[Board], quotes: Iterable[QuoteSpec]) -> str:
+def write_json(
+    boards: Iterable[Board], quotes: Iterable[QuoteSpec], sweeps: Iterable[Sweep] = ()
+) -> str:
     document = {
         REPORT_KEY: "leaderboard",
         "format": FORMAT,
         "boards": [_board(board, quotes) for board in boards],
+        "sweeps": [_sweep(sweep) for sweep in sweeps],
     }
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
@@ -38,6 +42,33 @@ def _board(board: Board, quotes: Iterable[QuoteSpec]) -> dict[str, Any]:
         "rows": [_row(row, speeds) for row in board.rows],
         "pairs": [vars(pair) for pair in board.pairs],
         "quoted": [_quote(quote) for quote in quotes_for(board, quotes)],
+    }
+
+
+def _sweep(sweep: Sweep) -> dict[str, Any]:
+    def rows(name: str) -> list[dict[str, Any]]:
+        return [
+            {
+                "method": curve.name,
+                "metric": metric,
+                "means": curve.means,
+                "ci95": curve.ci95,
+            }
+            for metric in sweep.overall.metrics_of(name)
+            for curve in sweep.curves(name, metric)
+        ]
+
+    return {
+        "name": sweep.name,
+        "preset": sweep.overall.protocol.preset,
+        "option": sweep.option,
+        "varies": sweep.varies,
+        "values": sweep.values,
+        "protocol_ids": [] if sweep.varies == "label" else [b.protocol.id for b in sweep.boards],
+        "sets": {
+            name: {"n": [b.protocol.sets[name].n for b in sweep.boards], "rows": rows(name)}
+            for name in sweep.sets
+        },
     }
 
 
