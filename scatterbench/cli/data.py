@@ -37,6 +37,7 @@ def command() -> None:
     help="Where the speckle is in a side-by-side image.",
 )
 @click.option("--manifest", metavar="CSV", help="A table with the columns speckle and target.")
+@click.option("--colour", is_flag=True, help="Keep RGB. By default frames are turned grey.")
 @click.option("--psf", metavar="SOURCE", help="The medium's point spread function, or several.")
 @click.option("--matrix", metavar="SOURCE", help="Its transmission matrix, camera × target pixels.")
 @click.option("--unseen", metavar="CONDITION", multiple=True, help="Hold it out. Repeatable.")

@@ -19,6 +19,7 @@ COLUMNS = ("mean", "ci95", "std", "median", "min", "max")
 @flags.reading_options("target")
 @flags.size_option("--target-size", help="Resize the targets, as the import did.")
 @click.option("--invert-target", is_flag=True, help="Invert the targets, as the import did.")
+@click.option("--colour", is_flag=True, help="Score in RGB. By default images are turned grey.")
 @click.option("--skip-unpaired", is_flag=True, help="Leave out files that have no partner.")
 @flags.as_json
 def command(as_json: bool, **options: Any) -> None:

@@ -42,7 +42,8 @@ class Recipe:
     """What turns a source frame into a stored one: crop, map `range` to [0, 1], resize, invert.
 
     Without a `range`, integers scale by their type's range and floats stay. `luma` says that
-    some frames had colours, whose grey lies between the levels of `source_type`.
+    some frames had colours, whose grey lies between the levels of `source_type`. With `colour`,
+    frames are stored as RGB.
     """
 
     source_shape: Shape
@@ -52,10 +53,15 @@ class Recipe:
     size: Shape | None = None
     invert: bool = False
     luma: bool = False
+    colour: bool = False
 
     @property
     def shape(self) -> Shape:
         return self.size or self.crop or self.source_shape
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        return (*self.shape, 3) if self.colour else self.shape
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Frames that stay in their file, and take little memory however many of them are read."""
 
 import mmap
+import shutil
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +18,17 @@ class _Passing(np.memmap):
     _mmap: mmap.mmap | None
 
     def __getitem__(self, index: Any) -> Any:
-        taken = super().__getitem__(index)
+        taken = super().__getitem__(index) if isinstance(index, slice) else np.asarray(self)[index]
+        self._give_back()
+        return taken
+
+    def __setitem__(self, index: Any, frames: Any) -> None:
+        super().__setitem__(index, frames)
+        self._give_back()
+
+    def _give_back(self) -> None:
         if self._mmap is not None:
             self._mmap.madvise(mmap.MADV_DONTNEED)
-        return taken
 
 
 def bounded(frames: NDArray[Any]) -> NDArray[Any]:
@@ -29,3 +38,17 @@ def bounded(frames: NDArray[Any]) -> NDArray[Any]:
 
 def open_frames(path: Path) -> NDArray[Any]:
     return bounded(np.load(path, mmap_mode="r"))
+
+
+def scratch_frames(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Room for frames in a temporary file, which lasts as long as the array."""
+    with tempfile.TemporaryFile() as file:
+        return bounded(np.memmap(file, np.float32, "w+", shape=shape))
+
+
+def spooled_frames(npy: IO[bytes]) -> NDArray[Any]:
+    """The array in a stream, such as a member of an archive, by way of a temporary file."""
+    with tempfile.NamedTemporaryFile() as file:
+        shutil.copyfileobj(npy, file)
+        file.flush()
+        return open_frames(Path(file.name))

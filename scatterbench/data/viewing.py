@@ -95,8 +95,8 @@ def export_dataset(
 ) -> Path:
     """Write a dataset as one NPZ file, for other tools.
 
-    It holds `<split>_speckle` and `<split>_target`, N×H×W float32, each `<split>_<label>`,
-    and each field of any `Calibration` as `calibration_<field>`.
+    It holds `<split>_speckle` and `<split>_target`, N×H×W or N×H×W×3 float32, each
+    `<split>_<label>`, and each field of any `Calibration` as `calibration_<field>`.
 
     Args:
         name: The dataset's name, with any options, as in "mist-digits[depth=4]".

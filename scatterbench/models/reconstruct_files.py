@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import Half, Range, Recipe, read_imported
@@ -24,6 +23,7 @@ from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import as_recorded, open_split
+from scatterbench.data.mapping import open_frames
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
@@ -52,7 +52,7 @@ def reconstruct(
     """Apply a result's trained weights to new speckle files.
 
     The frames are cropped, scaled and resized as the training frames were, so that dataset must
-    still be there. The images are clipped to [0, 1].
+    still be there. The images are clipped to [0, 1], and are RGB if that dataset is.
 
     Args:
         result: A result, or its file. Its weights must still be in the cache.
@@ -82,8 +82,8 @@ def reconstruct(
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Reader(layout, tables_applied=tables_applied) as reader,
-        Spool("speckle", trained_on.crop, trained_on.size) as spool,
+        Reader(layout, tables_applied=tables_applied, colour=trained_on.colour) as reader,
+        Spool("speckle", trained_on.crop, trained_on.size, colour=trained_on.colour) as spool,
     ):
         side = Side(reader, spool, cut=lambda f, entry: [_speckle_in(f, entry, trained_on, half)])
         runs = [side.rows(group) for group in bundle(entries).values()]
@@ -92,13 +92,13 @@ def reconstruct(
         recipe = _recipe(spool, trained_on, speckle_range)
         with (prepared := Path(scratch, "s.npy")).open("wb") as file:
             blocks = scaling.scaled_blocks(spool, range(len(spool)), recipe)
-            write_npy(file, blocks, (len(spool), *recipe.shape), scaling.stored_type(recipe))
+            write_npy(file, blocks, (len(spool), *recipe.stored_shape), scaling.stored_type(recipe))
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
         from scatterbench.models.trained import load_trained
 
-        trained, frames = load_trained(result, device, accelerate), np.load(prepared, mmap_mode="r")
+        trained, frames = load_trained(result, device, accelerate), open_frames(prepared)
         in_time = sequences or "frame" in entries[0].fields
         images = (
             image.clip(0, 1)
@@ -106,7 +106,8 @@ def reconstruct(
             for chunk in trained.reconstruct(frames[run[0] : run[-1] + 1], sequence=in_time)
             for image in chunk
         )
-        _write(path, images, spool.entries, trained.method.geometry.target)
+        size = (*trained.method.geometry.target, *recipe.stored_shape[2:])
+        _write(path, images, spool.entries, size)
         say(f"Reconstructed {counted(len(spool), 'frame')} with {result.method.label}.")
     return path
 
@@ -125,8 +126,8 @@ def _preparation(result: Result) -> tuple[Recipe, Half | None, str | None, bool]
     spec = as_recorded(datasets[used.dataset], used.parameters)
     stored = open_split(spec, used.split, protocol.data_seed, protocol.preset)
     if not spec.folder:
-        height, width = stored.metadata["speckle_shape"]
-        return Recipe((height, width), "float32"), None, None, False
+        height, width, *channels = stored.metadata["speckle_shape"]
+        return Recipe((height, width), "float32", colour=bool(channels)), None, None, False
     if stored.metadata["digest"] != used.digest:
         raise InputError(
             f"The dataset {spec.name!r} has been replaced by a different import since these "
@@ -184,7 +185,7 @@ def _check_out(path: Path, sources: Sequence[FileEntry], replace: bool) -> None:
 
 
 def _write(
-    path: Path, images: Iterator[Frames], sources: Sequence[FileEntry], size: tuple[int, int]
+    path: Path, images: Iterator[Frames], sources: Sequence[FileEntry], size: tuple[int, ...]
 ) -> None:
     suffix, shape = path.suffix.lower(), (len(sources), *size)
     if suffix not in FILE_SUFFIXES:
@@ -199,8 +200,9 @@ def _write(
         else:
             import tifffile
 
+            photometric = "rgb" if size[2:] else "minisblack"
             with tifffile.TiffWriter(scratch, bigtiff=4 * math.prod(shape) > 2**31) as tiff:
-                tiff.write(images, shape=shape, dtype=np.float32, photometric="minisblack")
+                tiff.write(images, shape=shape, dtype=np.float32, photometric=photometric)
 
 
 def _write_folder(folder: Path, named: Iterable[tuple[str, Frames]]) -> None:
@@ -215,7 +217,11 @@ def _write_folder(folder: Path, named: Iterable[tuple[str, Frames]]) -> None:
 
 
 def _write_png(path: Path, image: Frames) -> None:
-    Image.fromarray(np.rint(image * 65535).astype(np.uint16)).save(path, compress_level=1)
+    import imagecodecs
+
+    # Pillow has no 16-bit colour.
+    levels = np.rint(image * 65535).astype(np.uint16, order="C")
+    path.write_bytes(imagecodecs.png_encode(levels, level=1))
 
 
 def _names(sources: Sequence[FileEntry]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.formats.arrays import npy_header
+from scatterbench.data.mapping import scratch_frames
 from scatterbench.data.pairs import STORED_TYPES, Frames
 from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
@@ -202,7 +203,7 @@ def _reconstruct(
     for name, split in suite.sets.items():
         pairs = split.pairs()
         predictor = trained.predictor(pairs.speckle)
-        frames[name] = np.empty(pairs.target.shape, np.float32)
+        frames[name] = scratch_frames(pairs.target.shape)
         for group in predictor.groups(len(pairs), pairs.sequences()):
             for numbers, images in predictor.reconstruct(pairs.speckle, group):
                 frames[name][numbers] = images

@@ -12,6 +12,8 @@ from scatterbench.plugin.options import Option, Value
 Origin = Literal["simulated", "measured medium, computed frames", "measured"]
 Role = Literal["method", "control", "reference"]
 USES = ("augmentation", "history", "clips", "medium", "outside training")
+# What the harness adds to the `uses` of a grey method's row on a suite in colour.
+EACH_CHANNEL = "one channel at a time"
 
 
 def origin_in_words(origin: str) -> str:

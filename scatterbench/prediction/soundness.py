@@ -16,7 +16,7 @@ from scatterbench.training.replay.sketches import Sketch, difference, sketch
 from scatterbench.training.samples import to_tensor
 from scatterbench.training.supervised import Supervised
 
-FRAMES, FRAMES_FOR_SCALE = 4, 64
+FRAMES, FRAMES_FOR_SCALE, PIXELS_FOR_SCALE = 4, 64, 2**22
 # Relative differences that rounding explains: for the very same call, and for another batch size
 # or memory layout, which may take other kernels. A GPU multiplies in fewer bits.
 SAME_CALL = {"cpu": 1e-5, "gpu": 1e-3}
@@ -116,7 +116,8 @@ class Probe:
         first = self.images(self.frames)
         if first.min() > -0.02 and first.max() < 2:
             return None
-        pairs = val.take(spread(len(val), FRAMES_FOR_SCALE))
+        fitting = PIXELS_FOR_SCALE // max(val.speckle[0].size, val.target[0].size)
+        pairs = val.take(spread(len(val), min(FRAMES_FOR_SCALE, max(FRAMES, fitting))))
         batches = to_tensor(pairs.speckle).split(len(self.frames))
         images = torch.cat([self.images(batch)[:, : batch.shape[1]] for batch in batches]).double()
         targets = to_tensor(pairs.target).double()

@@ -38,6 +38,7 @@ def score(
     target_range: Range | None = None,
     target_size: Size | None = None,
     invert_target: bool = False,
+    colour: bool = False,
     reconstruction_axes: str | None = None,
     target_axes: str | None = None,
     reconstruction_shape: Size | None = None,
@@ -54,6 +55,7 @@ def score(
         target_range: The same for the targets.
         target_size: Resize the targets to this side, or to this height and width.
         invert_target: Swap the targets' black and white.
+        colour: Score in RGB, as a suite in colour does. By default the images are turned grey.
         reconstruction_axes: The order of an array's axes, such as "HWN".
         target_axes: The same for the targets.
         reconstruction_shape: A frame's height and width, where the frames are stored flat.
@@ -84,8 +86,10 @@ def score(
     with ExitStack() as opened:
         sides = [
             Side(
-                opened.enter_context(Reader(Layout(f"--{noun}-", axes, as_shape(shape)))),
-                opened.enter_context(Spool(noun, size=as_shape(size))),
+                opened.enter_context(
+                    Reader(Layout(f"--{noun}-", axes, as_shape(shape)), colour=colour)
+                ),
+                opened.enter_context(Spool(noun, size=as_shape(size), colour=colour)),
             )
             for noun, axes, shape, size in (
                 ("reconstruction", reconstruction_axes, reconstruction_shape, None),

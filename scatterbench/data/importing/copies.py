@@ -45,6 +45,8 @@ class Sketches:
 
     def add(self, frame: Frames) -> None:
         frame = frame.astype(np.float32)
+        if frame.ndim == 3:
+            frame = frame @ np.ones(3, np.float32)
         frame -= frame.mean()
         height, width = frame.shape
         left, right = _directions(height, PROJECTION_SIDE), _directions(width, PROJECTION_SIDE)

@@ -41,6 +41,7 @@ def import_dataset(
     side_by_side: FileSource | None = None,
     speckle_half: Half = "left",
     manifest: FileSource | None = None,
+    colour: bool = False,
     psf: FileSource | None = None,
     matrix: FileSource | None = None,
     unseen: str | Collection[str | int | float] = (),
@@ -78,6 +79,8 @@ def import_dataset(
         side_by_side: Images that hold the speckle and the target as two halves.
         speckle_half: Where the speckle is in those: "left" or "right".
         manifest: A CSV file with the columns `speckle` and `target`.
+        colour: Keep red, green and blue, and repeat any grey frame in all three. By default every
+            frame is turned grey.
         psf: The medium's point spread function, as an image at the frames' pixel pitch, or several.
         matrix: Its transmission matrix, camera pixels × target pixels (docs/calibration.md).
         unseen: Conditions to keep out of training. They are scored as the set "unseen".
@@ -122,6 +125,8 @@ def import_dataset(
     scaling.check_range(target_range, "--target-range")
     held_out = {plain_name(str(c)) for c in ([unseen] if isinstance(unseen, str) else unseen)}
     notes: list[str] = []
+    if colour and matrix is not None:
+        raise InputError("A transmission matrix holds for one wavelength: leave out --colour.")
     calibrate = read_medium(psf, matrix, notes)
 
     with staging(name, replace, installed) as folder, ExitStack() as opened:
@@ -133,12 +138,16 @@ def import_dataset(
             Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
             Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
         )
-        first, second = (opened.enter_context(Reader(layout, folder)) for layout in layouts)
+        first, second = (
+            opened.enter_context(Reader(layout, folder, colour=colour)) for layout in layouts
+        )
 
         def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
             """The sources are read twice, to survey and to store, so no frame waits on disk."""
-            speckles = Spool("speckle", as_shape(speckle_crop), as_shape(speckle_size), speckle_to)
-            targets = Spool("target", None, as_shape(target_size), target_to)
+            speckles = Spool(
+                "speckle", as_shape(speckle_crop), as_shape(speckle_size), speckle_to, colour
+            )
+            targets = Spool("target", None, as_shape(target_size), target_to, colour)
             sides = Side(first, speckles), Side(second, targets)
             if side_by_side is not None:
                 cut = partial(halves, speckle_half=speckle_half)
@@ -153,6 +162,10 @@ def import_dataset(
         sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
         pairs, speckles, targets = read(0, sketch_speckle, target_sketches.add)
         notes += [*first.notes.values(), *second.notes.values()]
+        if colour and not (first.saw_colour or second.saw_colour):
+            raise InputError("Every frame is grey, so leave out --colour.")
+        if targets.recipe.luma:
+            notes.append("To keep the colours, add --colour.")
         objects = splitting.find_objects(pairs, targets, target_sketches, speckles)
         notes.append(_describe_pairs(pairs, objects))
         frames = speckles.fingerprints

@@ -90,14 +90,19 @@ class Reader(ExitStack):
     """Reads one side's entries. The last file of named arrays stays open for its next key.
 
     `gaps` has each video that dropped a frame, with the number of frames before it.
-    NPZ arrays are unpacked in the folder `scratch`.
+    NPZ arrays are unpacked in the folder `scratch`. With `colour`, every frame is H×W×3, and
+    `saw_colour` says whether any had channels that differ.
     """
 
     def __init__(
-        self, layout: Layout, scratch: Path | None = None, tables_applied: bool = False
+        self,
+        layout: Layout,
+        scratch: Path | None = None,
+        tables_applied: bool = False,
+        colour: bool = False,
     ) -> None:
         super().__init__()
-        self.layout = layout
+        self.layout, self.colour, self.saw_colour = layout, colour, False
         self.notes: dict[str, str] = {}
         self.gaps: dict[FileEntry, int] = {}
         self._unpacked = Unpacked(self.enter_context(tempfile.TemporaryFile(dir=scratch)))  # noqa: SIM115
@@ -115,7 +120,7 @@ class Reader(ExitStack):
             self._reading = None
         with naming(entry):
             for frame in self._decode(entry):
-                yield _plain_type(self._colours(frame))
+                yield self._as_asked(_plain_type(self._colours(frame)))
 
     def container(self, path: Path) -> Container:
         if self._open is None or self._open[0] != path:
@@ -192,9 +197,15 @@ class Reader(ExitStack):
                     "pixels, whose brightness is unknown, or channels that are not colours"
                 )
             frame = frame[..., :-1]
-        if (frame == frame[..., :1]).all():
-            return frame[..., 0]
-        self._remark("Turned colour channels into grey (BT.601 luma)")
+        return frame[..., 0] if (frame == frame[..., :1]).all() else frame
+
+    def _as_asked(self, frame: Frames) -> Frames:
+        self.saw_colour |= frame.ndim == 3
+        if self.colour and frame.ndim == 2:
+            self._remark("Repeated grey frames in all three channels")
+            return np.dstack([frame] * 3)
+        if frame.ndim == 3 and not self.colour:
+            self._remark("Turned colour channels into grey (BT.601 luma)")
         return frame
 
 

@@ -104,7 +104,7 @@ def target_recipe(
 
 
 def describe_recipe(side: str, recipe: Recipe) -> str:
-    steps = [f"{spell_shape(recipe.source_shape)} {recipe.source_type}"]
+    steps = [f"{spell_shape(recipe.source_shape)} {recipe.source_type}{' RGB' * recipe.colour}"]
     if recipe.crop:
         steps.append(f"cropped to the central {spell_shape(recipe.crop)}")
     if recipe.size:
@@ -146,7 +146,7 @@ def scaled(frames: Frames, recipe: Recipe, clip: bool = False) -> Frames:
 
 def scaled_blocks(spool: Spool, rows: Sequence[int], recipe: Recipe) -> Iterator[Frames]:
     """Spooled frames as they are stored, a block at a time."""
-    step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.shape)))
+    step = max(1, BLOCK_BYTES // (8 * math.prod(recipe.stored_shape)))
     for start in range(0, len(rows), step):
         yield scaled(np.stack([*map(spool.read, rows[start : start + step])]), recipe)
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from PIL import Image
@@ -29,9 +30,10 @@ _FOR_ONE_SIZE = {
 
 
 class Spool(ExitStack):
-    """One side's frames, grey, cropped and resized but still in the source's units.
+    """One side's frames, cropped and resized but still in the source's units.
 
-    Each is passed to `keep`. Without that, they wait on disk for `read`.
+    They are turned grey, unless `colour` is set. Each is passed to `keep`. Without that, they wait on
+    disk for `read`.
     """
 
     def __init__(
@@ -40,12 +42,13 @@ class Spool(ExitStack):
         crop: Shape | None = None,
         size: Shape | None = None,
         keep: Callable[[Frames], object] | None = None,
+        colour: bool = False,
     ) -> None:
         super().__init__()
         for shape in filter(None, (crop, size)):
             if min(shape) < 1 or math.prod(shape) > MAX_FRAME_PIXELS:
                 raise InputError(f"A {noun} frame cannot be {spell_shape(shape)} pixels.")
-        self.noun, self.crop, self.size = noun, crop, size
+        self.noun, self.crop, self.size, self._colour = noun, crop, size, colour
         self.entries: list[FileEntry] = []
         self.fingerprints: list[bytes] = []
         self.extremes: list[Range] = []
@@ -64,13 +67,15 @@ class Spool(ExitStack):
         where = f"{entry} (frame {position + 1})" if position else str(entry)
         if not self.entries:
             height, width = frame.shape[:2]
-            self.recipe = Recipe((height, width), frame.dtype.name, self.crop, size=self.size)
+            self.recipe = Recipe(
+                (height, width), frame.dtype.name, self.crop, size=self.size, colour=self._colour
+            )
         if frame.dtype.name != self.recipe.source_type:
             raise InputError(
                 f"Mixed types: {where} is {frame.dtype}, but {self.entries[0]} is "
                 f"{self.recipe.source_type}, so they have no scale in common."
             )
-        if frame.ndim == 3:
+        if frame.ndim == 3 and not self._colour:
             # Rounding would merge levels: nine of blue into one of grey.
             frame, self.recipe = (frame @ LUMA).astype(np.float32), replace(self.recipe, luma=True)
         frame = np.ascontiguousarray(self._cropped(frame, where))
@@ -109,25 +114,27 @@ class Spool(ExitStack):
         return self.entries[int(np.abs(self.extremes).max(axis=1).argmax())]
 
     def _cropped(self, frame: Frames, where: str) -> Frames:
-        if frame.shape != self.recipe.source_shape and not (self.crop or self.size):
+        shape = frame.shape[:2]
+        if shape != self.recipe.source_shape and not (self.crop or self.size):
             raise InputError(
-                f"Mixed sizes: {where} is {spell_shape(frame.shape)}, but {self.entries[0]} is "
+                f"Mixed sizes: {where} is {spell_shape(shape)}, but {self.entries[0]} is "
                 f"{spell_shape(self.recipe.source_shape)}. Every {self.noun} must have one size."
                 f"{_FOR_ONE_SIZE.get(self.noun, '')}"
             )
         if self.crop is None:
             return frame
-        top, left = ((have - want) // 2 for have, want in zip(frame.shape, self.crop, strict=True))
+        top, left = ((have - want) // 2 for have, want in zip(shape, self.crop, strict=True))
         if min(top, left) < 0:
             raise InputError(
-                f"Cannot crop {where} to {spell_shape(self.crop)}: "
-                f"it is only {spell_shape(frame.shape)}."
+                f"Cannot crop {where} to {spell_shape(self.crop)}: it is only {spell_shape(shape)}."
             )
         return frame[top : top + self.crop[0], left : left + self.crop[1]]
 
 
 def _brightest_values(frame: Frames) -> Frames:
     """The brightest value that is too common to be a fault's, then the brightest few."""
+    if frame.ndim == 3:
+        frame = reduce(np.maximum, np.moveaxis(frame, 2, 0))
     count = min(HOT_COUNT + int(HOT_SHARE * frame.size), frame.size // 16) + 1
     bright = frame > 0.75 * (highest := float(frame.max()))
     if np.count_nonzero(bright) >= count:
@@ -142,6 +149,8 @@ def _brightest_values(frame: Frames) -> Frames:
 
 
 def _resized(frame: Frames, size: Shape) -> Frames:
+    if frame.ndim == 3:
+        return np.dstack([_resized(plane, size) for plane in np.moveaxis(frame, 2, 0)])
     # Shrinking averages, as a camera's binning does.
     shrinks = size[0] <= frame.shape[0] and size[1] <= frame.shape[1]
     resampling = Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR

@@ -34,7 +34,7 @@ class StackWriter(ExitStack):
         for split, pairs in splits.items():
             (folder / split).mkdir(exist_ok=True)
             file = self.enter_context((folder / split / _FILES[side]).open("wb"))
-            write_npy(file, (), (len(pairs), *recipe.shape), stored_type(recipe))
+            write_npy(file, (), (len(pairs), *recipe.stored_shape), stored_type(recipe))
             for position, pair in enumerate(pairs):
                 self._places[pair.row(side)].append((file, file.tell(), position))
 

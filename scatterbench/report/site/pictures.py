@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from scatterbench.data.pairs import Frames
+from scatterbench.data.pairs import RGB, Frames, channels_of
 from scatterbench.errors import InputError
 from scatterbench.protocol.gallery import LARGEST_SIDE, Cases, load_gallery
 from scatterbench.protocol.result import GALLERY_SUFFIX
@@ -65,7 +65,8 @@ def _gallery(board: Board, name: str, stored: Mapping[str, Mapping[str, Cases]])
 
 def _check(row: Row, cases: Cases, index: Sequence[int], n: int) -> None:
     parts = [f for f in (cases.reconstruction, cases.speckle, cases.target) if f is not None]
-    whole = all(f.ndim == 3 and f.dtype == np.uint8 and len(f) == len(index) > 0 for f in parts)
+    whole = all(f.ndim == 3 or channels_of(f.shape) == RGB for f in parts)
+    whole = whole and all(f.dtype == np.uint8 and len(f) == len(index) > 0 for f in parts)
     whole = whole and all(0 < side <= LARGEST_SIDE for f in parts for side in f.shape[1:])
     whole = whole and cases.index.dtype.kind in "iu" and cases.index.ndim == 1
     if not whole or cases.index.tolist() != index or not set(index) <= set(range(n)):

@@ -27,6 +27,7 @@ TRAINING_CODE = (
     "training/**/*.py",
     "medium.py",
     "data/calibration.py",
+    "data/mapping.py",
     "data/pairs.py",
     "plugin/literals.py",
     "plugin/neighbours.py",

@@ -9,13 +9,14 @@ from pathlib import Path
 from scatterbench.cache import CacheEntry, Metadata, locked
 from scatterbench.errors import Outdated
 from scatterbench.files import disguised
+from scatterbench.plugin.specs import EACH_CHANNEL
 from scatterbench.prediction.soundness import Probe
 from scatterbench.protocol.result import TrainingRecord
 from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
-from scatterbench.training.adapting.channels import EACH_CHANNEL, EachChannel
+from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.checkpoints import Checkpoints

@@ -18,9 +18,6 @@ from scatterbench.training.method import BaseMethod, Method, RandomMethod, Strea
 if TYPE_CHECKING:
     from scatterbench.training.loop import Training
 
-# As a row's `uses` has it.
-EACH_CHANNEL = "one channel at a time"
-
 
 class EachChannel(BaseMethod):
     """A colour method made of a `grey` one. `Training` gives that its pairs `by_channel`."""

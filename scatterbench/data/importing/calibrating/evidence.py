@@ -26,10 +26,12 @@ class Fit:
 
 
 def sample(pairs: Pairs, fewest: int = 8) -> tuple[Real, Real]:
-    """The frames and targets of some pairs from all over the split."""
+    """The frames and targets of some pairs from all over the split, with any channels averaged."""
     count = max(fewest, min(MOST_PAIRS, MOST_PIXELS // pairs.speckle[0].size))
     chosen = np.random.default_rng(0).permutation(len(pairs))[:count]
     frames, targets = (as_float(side[chosen]) for side in (pairs.speckle, pairs.target))
+    if frames.ndim == 4:
+        frames, targets = frames.mean(3), targets.mean(3)
     return frames.astype(float), targets.astype(float)
 
 
