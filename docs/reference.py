@@ -22,6 +22,7 @@ PYTHON_OPENING = """# Python reference
 
 Every public name, written here from its docstring by `make reference`. The [glossary](glossary.md)
 explains the words. In shapes, N counts frames, H×W is the speckle's size and h×w the target's.
+C counts channels: 1, or 3 for a method that takes colour, which also has 3 where a shape says N×1.
 Import only from `scatterbench` itself, since its submodules may change. The examples start with:
 
 ```python

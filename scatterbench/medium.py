@@ -16,6 +16,7 @@ class Medium(nn.Module):
 
     A method whose `uses` has "medium" finds it in `geometry.medium`. Keep it as an attribute, and
     it follows the method to its device. It adds nothing to the method's `state_dict()`.
+    It acts on one channel: a method that declares `colour` gives it each as a frame of its own.
 
     Attributes:
         calibration: Its arrays in NumPy, with the camera's `gain` and `pedestal`.

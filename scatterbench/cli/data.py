@@ -111,7 +111,7 @@ def show(name: str, **options: Any) -> None:
 @preset_option
 @flags.replace
 def export(name: str, **options: Any) -> None:
-    """Write each <split>_speckle and <split>_target as N×H×W float32, and any calibration."""
+    """Write each <split>_speckle and <split>_target as float32 frames, and any calibration."""
     from scatterbench.data.viewing import export_dataset
 
     say(f"Wrote {export_dataset(name, say=say, **options)}")

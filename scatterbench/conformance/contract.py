@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from scatterbench.conformance.made_up import first_pairs, made_up_pairs
+from scatterbench.conformance.made_up import first_pairs, in_colour, made_up_pairs
 from scatterbench.data.library import StoredSplit
 from scatterbench.data.pairs import Pairs
 from scatterbench.errors import MethodError, NotApplicable
@@ -96,12 +96,17 @@ CHECKS: dict[str, Callable[[BriefTraining], str | None]] = {
 }
 
 
+def _has_matrix(pairs: Pairs) -> bool:
+    return pairs.calibration is not None and pairs.calibration.psfs is None
+
+
 def run_checks(
     monitor: Monitor, choice: ChosenMethod, split: StoredSplit | None
 ) -> dict[str, str | None]:
     """A worker's task. Without the right shapes on ordinary frames, nothing else is checked.
 
-    The frames are those of `split`, or else made up in two geometries.
+    The frames are those of `split`, or else made up in two geometries, and in colour for a method
+    that declares it.
     """
     build = factory(load_target(choice.spec.target), choice.options, cache(monitor.note))
     with_clips, calibrated = ("clips" in choice.spec.uses, "medium" in choice.spec.uses)
@@ -128,6 +133,13 @@ def run_checks(
     except Exception as error:
         cause = explain(error, monitor)
         problems["shapes"] = f"with speckle {AWKWARD.speckle} and targets {AWKWARD.target}: {cause}"
+    if split is None and trial.method.colour:
+        usable = (p for p in made_up_pairs(USUAL, calibrated) if not _has_matrix(p))
+        try:
+            with suppress(NotApplicable):
+                problems["colour"] = train_on(map(in_colour, usable)).probe.depends_on_batch()
+        except Exception as error:
+            problems["colour"] = str(explain(error, monitor))
     for name, check in CHECKS.items():
         try:
             problems[name] = check(trial)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from scatterbench.data.calibration import Calibration
-from scatterbench.data.pairs import Pairs
+from scatterbench.data.pairs import RGB, Pairs
 from scatterbench.medium import medium_of
 from scatterbench.training.method import Geometry
 
@@ -26,6 +26,15 @@ def made_up_pairs(geometry: Geometry, calibrated: bool) -> Iterator[Pairs]:
         yield Pairs(light / light.max(), target[:, 0].numpy(), CLIPS, scaled)
     speckle = np.clip((0.1 + veiled.numpy() / 2) * rng.gamma(4, 0.25, veiled.shape), 0, 1)
     yield Pairs(speckle[:, 0].astype(np.float32), target[:, 0].numpy(), CLIPS)
+
+
+def in_colour(pairs: Pairs) -> Pairs:
+    """Each channel shows another clip of the grey pairs."""
+    speckle, target = (
+        np.stack([np.roll(frames, c * CLIP_LENGTH, 0) for c in range(RGB)], -1)
+        for frames in (pairs.speckle, pairs.target)
+    )
+    return replace(pairs, speckle=speckle, target=target)
 
 
 def first_pairs(pairs: Pairs) -> Pairs:

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from scatterbench.plugin.quotes import STATISTICS, QuoteSpec
+from scatterbench.plugin.specs import EACH_CHANNEL
 from scatterbench.ranking.board import ALPHA, Board, Machine, Pairing, Rank, Row
 from scatterbench.ranking.speed import latency_ms, speed_ranks, turns_of
 
@@ -105,6 +106,8 @@ def row_entry(row: Row, figures: Mapping[str, Figure], conditions: Sequence[str]
     ]
     kind: LineKind = "method" if row.method.role == "method" else "control"
     remarks += row.remarks
+    if EACH_CHANNEL in row.method.uses:
+        remarks.append("Written for grey frames, and run on each colour channel.")
     return Entry(row.name, kind if row.finished else "failed", figures, remarks, conditions)
 
 

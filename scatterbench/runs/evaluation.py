@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,8 @@ from scatterbench.runs.plan.planning import make_plan, settle_preset
 from scatterbench.runs.publishing import Run
 from scatterbench.runs.stages import tasks
 from scatterbench.runs.stages.pipeline import Pipeline
-from scatterbench.training.method import Geometry, Method
+from scatterbench.training.adapting.channels import on_each_channel
+from scatterbench.training.method import BaseMethod, Geometry, Method
 from scatterbench.workers.serving import explain
 
 
@@ -45,11 +47,18 @@ class _Given(Method):
         return torch.tensor(output.copy()) if hasattr(output, "__array_interface__") else output
 
 
+def _build(geometry: Geometry, model: Callable[[Tensor], Any], each_channel: bool) -> BaseMethod:
+    if each_channel and geometry.channels > 1:
+        return on_each_channel(_Given(replace(geometry, channels=1), model))
+    return _Given(geometry, model)
+
+
 def evaluate(
     model: Callable[[Tensor], Any],
     suite: str = "generalization",
     *,
     name: str | None = None,
+    each_channel: bool = False,
     data_seed: int = 0,
     preset: str | None = None,
     device: str = "auto",
@@ -62,11 +71,12 @@ def evaluate(
     Nothing about it is cached. It writes a result file, whose row boards mark "outside training".
 
     Args:
-        model: Takes a tensor of speckle, N×1×H×W, and returns a tensor or an array of the target's
-            size, N×1×h×w. Every module that it calls runs in eval mode, and is left as it was.
+        model: Takes a tensor of speckle, N×C×H×W, and returns a tensor or an array of the target's
+            size, N×C×h×w. Every module that it calls runs in eval mode, and is left as it was.
         suite: One suite's name.
         name: The row's name. It supersedes an earlier result of that name. Without one, each call
             makes a new row.
+        each_channel: True for a model of grey frames on a suite in colour, where C is otherwise 3.
         data_seed: The seed of simulated data.
         preset: As in `run`. It chooses the data, and the board that the row joins.
         device: As in `run`.
@@ -88,7 +98,8 @@ def evaluate(
     label = name or f"{kind[:50]}-{uuid.uuid4().hex[:6]}"
     spec = MethodSpec(name=label, target="", uses=("outside training",))
     source = SourceCode(Path.cwd(), {}, {}, _code_digest(model))
-    choice = ChosenMethod(spec, {}, label, label, source, given=partial(_Given, model=model))
+    build = partial(_build, model=model, each_channel=each_channel)
+    choice = ChosenMethod(spec, {}, label, label, source, given=build)
     plan = make_plan([], [suite], chosen, data_seed, Monitor(), reuse=True)
     controls = [control.label for control in plan.controls]
     shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}

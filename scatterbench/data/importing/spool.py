@@ -32,8 +32,8 @@ _FOR_ONE_SIZE = {
 class Spool(ExitStack):
     """One side's frames, cropped and resized but still in the source's units.
 
-    They are turned grey, unless `colour` is set. Each is passed to `keep`. Without that, they wait on
-    disk for `read`.
+    They are turned grey, unless `colour` is set. Each is passed to `keep`. Without that, they
+    wait on disk for `read`.
     """
 
     def __init__(

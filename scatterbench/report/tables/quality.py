@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from scatterbench.plugin.specs import EACH_CHANNEL
 from scatterbench.protocol.result import LEFT_OUT, Protocol
 from scatterbench.ranking.board import PAIR_ALPHA, Board, Row
 from scatterbench.report.figures import Group, beats_note
@@ -108,9 +109,9 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
         return
     yield f"Ranked by {short_name(metric)}; ± is the 95% interval. {TEST}"
     yield from _dagger_notes(board)
-    if users := [
-        f"{row.name} uses {', '.join(row.method.uses)}" for row in rows if row.method.uses
-    ]:
+    # Running on each channel is a footnote to the row, in every table.
+    uses = {row.name: [use for use in row.method.uses if use != EACH_CHANNEL] for row in rows}
+    if users := [f"{row} uses {', '.join(used)}" for row, used in uses.items() if used]:
         yield f"{'; '.join(users)}."
     if controls := [row.name for row in rows if row.method.role != "method"]:
         yield f"Controls: {', '.join(controls)}."
