@@ -8,7 +8,7 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_supervised import MLP_OPTIONS
-from scatterbench_supervised.shared import CHANNELS, training_values
+from scatterbench_supervised.shared import training_values
 
 # With gradients, Adam's moments and a checkpoint's copy, training these takes over 4 GB.
 MOST_WEIGHTS = 150_000_000
@@ -17,8 +17,8 @@ MOST_WEIGHTS = 150_000_000
 class MLP(sb.Supervised):
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         settings = sb.OptionValues(MLP_OPTIONS, options)
-        hidden, image = settings.hidden, (CHANNELS, *geometry.target)
-        inputs, outputs = CHANNELS * math.prod(geometry.speckle), math.prod(image)
+        hidden, image = settings.hidden, (1, *geometry.target)
+        inputs, outputs = math.prod(geometry.speckle), math.prod(image)
         if (weights := hidden * (inputs + outputs)) > MOST_WEIGHTS:
             raise sb.NotApplicable(
                 f"These frames need {weights:,} weights, past the limit of {MOST_WEIGHTS:,}. "

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 import scatterbench as sb
 from scatterbench_supervised import NAFNET_OPTIONS
-from scatterbench_supervised.shared import CHANNELS, training_values
+from scatterbench_supervised.shared import training_values
 
 # Blocks at each level on the way down, at the bottom, and at each level on the way up.
 BLOCKS = {"published": ((2, 2, 4, 8), 12, 2), "few": ((1, 1, 1), 1, 1)}
@@ -15,9 +15,11 @@ NORM_EPSILON, SMALLEST_ERROR = 1e-6, 1e-8
 
 
 class NAFNet(sb.Supervised):
+    colour = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         settings = sb.OptionValues(NAFNET_OPTIONS, options)
-        network = Network(CHANNELS, settings.width, settings.blocks, settings.patch)
+        network = Network(geometry.channels, settings.width, settings.blocks, settings.patch)
         super().__init__(geometry, network, **training_values(options))
 
     def loss(self, reconstruction: Tensor, target: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn import functional
 import scatterbench as sb
 from scatterbench_supervised import UNET_OPTIONS
 from scatterbench_supervised.dense_blocks import Network
-from scatterbench_supervised.shared import CHANNELS, training_values
+from scatterbench_supervised.shared import training_values
 
 # A step's share in the running fit, as in batch norm.
 MOMENTUM = 0.1
@@ -19,12 +19,14 @@ SMALLEST_VARIANCE = 1e-12
 
 
 class DenseUNet(sb.Supervised):
+    colour = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         settings = sb.OptionValues(UNET_OPTIONS, options)
         # The first layer halves the frame, and so does each level, down to one pixel at least.
         halvings = min(sb.Grid(geometry, smallest=4).size).bit_length() - 1
         levels = min(settings.levels, halvings - 1)
-        network = Network(CHANNELS, settings.growth, levels, settings.dropout)
+        network = Network(geometry.channels, settings.growth, levels, settings.dropout)
         super().__init__(geometry, network, **training_values(options))
         self.settings, self.scale = settings, GainAndOffset()
 

@@ -187,5 +187,5 @@ def _signature(path: Path) -> bytes | None:
 def _write_floats(file: IO[bytes], source: Path) -> None:
     with source.open("rb") as stored:
         frames = read_npy(stored)
-        floats = map(as_float, array_frames(frames, "NHW", Layout("")))
+        floats = map(as_float, array_frames(frames, "NHWC"[: len(frames.shape)], Layout("")))
         write_npy(file, floats, frames.shape, np.float32)

@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -127,11 +127,18 @@ def factory(
             raise InputError(f"Only a plain network or a Supervised takes {', '.join(told)}.")
         return method, []
 
+    def undeclared(geometry: Geometry) -> tuple[BaseMethod, list[str]]:
+        grey, notes = adapted(replace(geometry, channels=1))
+        if isinstance(grey, Supervised) and grey._adapter.averages_colours:
+            with suppress(MethodError):
+                method, native_notes = adapted(geometry)
+                if isinstance(method, Supervised) and not method._adapter.misfit:
+                    return method, native_notes
+        return on_each_channel(grey), notes
+
     def build(geometry: Geometry) -> BaseMethod:
-        declared = getattr(loaded, "colour", False) is True
-        method, notes = adapted(geometry if declared else replace(geometry, channels=1))
-        if geometry.channels > 1 and not declared:
-            method = on_each_channel(method)
+        as_it_is = geometry.channels == 1 or getattr(loaded, "colour", False) is True
+        method, notes = (adapted if as_it_is else undeclared)(geometry)
         for text in notes:
             note(text)
         return method

@@ -17,7 +17,7 @@ import scatterbench as sb
 from scatterbench.data.imported import imported_folder
 from scatterbench.data.sheet import is_sheet_of_pairs
 from scatterbench.protocol.gallery import load_gallery
-from support import cli, run_toy
+from support import cli, run_toy, write
 
 RNG = np.random.default_rng(0)
 TARGET = RNG.integers(256, size=(40, 16, 20, 3), dtype=np.uint8)
@@ -90,6 +90,23 @@ def test_score_keeps_colour_when_asked():
     pairs = zip(TARGET, SPECKLE, strict=True)
     expected = [peak_signal_noise_ratio(*pair) for pair in pairs]
     assert sb.score(SPECKLE, TARGET, colour=True).scores["psnr"] == pytest.approx(expected)
+
+
+def test_plugin_check_tries_a_method_that_declares_colour_in_colour():
+    write(
+        "only_grey.py",
+        """
+        import scatterbench as sb
+
+        class Boast(sb.Method):
+            colour = True
+
+            def forward(self, speckle):
+                return speckle.new_zeros(len(speckle), 1, *self.geometry.target)
+        """,
+    )
+    [failed] = (check for check in sb.check_method("only_grey.py:Boast") if check.problem)
+    assert failed.name == "colour" and "3, 64, 64" in failed.problem
 
 
 def test_a_run_is_scored_marked_shown_verified_and_applied_in_colour(empty_cache, tmp_path):

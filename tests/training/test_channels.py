@@ -7,14 +7,16 @@ import torch
 from torch import nn
 
 import scatterbench as sb
+from scatterbench.conformance.made_up import in_colour, made_up_pairs
 from scatterbench.data import mapping
+from scatterbench.data.catalog import load_registry
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.adapting.channels import EachChannel, by_channel
 from scatterbench.training.loading import factory
 from scatterbench.training.samples import Clips, to_tensor
 from scatterbench.training.weights import load_weights, save_weights
-from support import CPU, fit
+from support import CPU, build, fit
 
 RNG = np.random.default_rng(0)
 TARGET = RNG.random((6, 8, 10, 3), np.float32)
@@ -117,12 +119,58 @@ def test_a_method_that_returns_colour_without_declaring_it_is_told():
     assert np.array_equal(reconstruct(factory(Undeclared, {})(COLOUR), TARGET), TARGET)
 
 
+class Swap(nn.Conv2d):
+    def __init__(self):
+        super().__init__(3, 3, 1, bias=False)
+        self.weight.data = torch.eye(3).flip(0)[..., None, None] / 2
+
+
+class SwapAmongOthers(Swap):
+    def forward(self, x):
+        return super().forward(x), x.mean()
+
+
+class SwapThatAlsoTakesGrey(Swap):
+    def forward(self, x):
+        return super().forward(x - torch.zeros(1, 3, 1, 1))
+
+
+@pytest.mark.parametrize("network", [Swap, SwapAmongOthers, SwapThatAlsoTakesGrey])
+def test_a_network_of_three_channels_gets_them_as_they_are(network):
+    notes = []
+    method = factory(network, {}, notes.append)(COLOUR)
+    np.testing.assert_allclose(reconstruct(method, TARGET), TARGET[..., ::-1] / 2, atol=1e-6)
+    assert not any("three" in note for note in notes)
+
+
 @pytest.mark.parametrize("channels", [(1, 1), (3, 1), (1, 3)])
 def test_other_networks_run_on_each_channel(channels):
     method = factory(lambda: nn.Conv2d(*channels, 3, padding=1), {})(COLOUR)
     assert isinstance(method, EachChannel)
     green = reconstruct(method.grey, TARGET[..., 1])
     np.testing.assert_allclose(reconstruct(method, TARGET)[..., 1], green, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [spec.name for spec in load_registry().methods])
+def test_every_built_in_method_runs_on_colour(name, tmp_path):
+    spec, reasons = load_registry().methods[name], []
+    grey = made_up_pairs(sb.Geometry((32, 32), (32, 32)), "medium" in spec.uses)
+    for pairs in (
+        in_colour(p) for p in grey if not p.calibration or p.calibration.psfs is not None
+    ):
+        geometry = sb.Geometry.of(pairs.speckle.shape, pairs.target.shape, pairs.calibration)
+        brief = {option: 2 for option in spec.options if option.endswith("_steps")}
+        try:
+            method = build(name, "smoke", geometry, **brief)
+            fit(method, pairs, tmp_path, clips=pairs if "clips" in spec.uses else None)
+        except sb.NotApplicable as reason:
+            reasons.append(reason)
+            continue
+        native = spec.role != "method" or name in ("unet", "nafnet")
+        assert isinstance(method, EachChannel) != native
+        assert np.isfinite(reconstruct(method, pairs.speckle[:2], [range(2)])).all()
+        return
+    assert "matrix" in str(reasons[-1])
 
 
 def test_a_large_file_of_frames_does_not_stay_in_memory(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""What stands between grey frames and a network that was written for something else."""
+"""What stands between the frames and a network that was written for something else."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from scatterbench.errors import MethodError
 from scatterbench.training.grid import Grid
 
 Size = tuple[int, int]
+# "grey" gives the frames as they are, which may be in colour.
 Form = Literal["grey", "rgb", "flat"]
 
 
@@ -17,7 +18,8 @@ Form = Literal["grey", "rgb", "flat"]
 class Pick:
     """Where the image is: the `item` among the tensors returned, and one of its `channels`.
 
-    Without a `channel`, it is their mean. `logs` says that they are log-probabilities.
+    Without a `channel`, it is all three, or their mean for grey frames. `logs` says that they are
+    log-probabilities.
     """
 
     item: int
@@ -25,12 +27,12 @@ class Pick:
     channel: int | None
     logs: bool
 
-    def __call__(self, output: Any, count: int, size: Size) -> Tensor:
+    def __call__(self, output: Any, due: tuple[int, ...]) -> Tensor:
         tensors = [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
-        images = tensors[self.item].reshape(count, self.channels, *size)
+        images = tensors[self.item].reshape(due[0], self.channels, *due[2:])
         images = images.exp() if self.logs else images
         if self.channel is None:
-            return images.mean(1, keepdim=True)
+            return images if due[1] == self.channels else images.mean(1, keepdim=True)
         return images[:, self.channel : self.channel + 1]
 
 
@@ -52,6 +54,11 @@ class Adapter:
     misfit: str = ""
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def averages_colours(self) -> bool:
+        """Whether, on grey frames, the network turned out to return red, green and blue."""
+        return self.picks is not None and self.picks[0].channel is None
+
     def feed(self, grid: Grid, speckle: Tensor) -> Tensor:
         frames = speckle if self.direct else grid.place(speckle)
         if self.signed:
@@ -70,7 +77,7 @@ class Adapter:
             raise
         due = (*speckle.shape[:2], *size)  # len() would fix the batch size in an export.
         if self.picks:
-            images = self.picks[network.training](images, due[0], size)
+            images = self.picks[network.training](images, due)
         elif not isinstance(images, Tensor) or images.shape != due:
             raise MethodError(
                 self.misfit or f"The network returned {outline(images)} for {outline(frames)}."

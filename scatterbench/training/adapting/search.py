@@ -32,6 +32,7 @@ MULTIPLES = [*(2**n for n in range(1, 9)), *(w * 2**n for n in range(6) for w in
 SHAPE_ERRORS = (RuntimeError, ValueError, AssertionError, IndexError)
 WRONG_CHANNELS = re.compile(r"to have \d+ channels, but got [13] channels")
 OTHER_CHANNELS = "Frames have one channel, which can be repeated as three: set its input to either."
+NOT_RGB = "With `colour = True`, the network must take and return three channels."
 OTHER_SIZE = (
     "If it is built for one size, give that size to its arguments, or use a suite of that size "
     "(plugin check --suite NAME)."
@@ -74,14 +75,15 @@ def _search(
     network: nn.Module, plain: Adapter, grid: Grid, geometry: Geometry, told: Mapping[str, Any]
 ) -> tuple[Adapter, Grid]:
     """A misfit keeps the form that got furthest, so that its error is the real one."""
-    frames, forms, failures = _frames(geometry), list(get_args(Form)), []
+    forms: list[Form] = list(get_args(Form)) if geometry.channels == 1 else ["grey"]
+    frames, failures = _frames(geometry), []
     for direct, candidate in _sizes(grid, geometry, search="size_multiple" not in told):
         # A network of vectors has one size, so padding is not for it.
         for form in [form for form in forms if form != "flat" or candidate is grid]:
             adapter = replace(plain, form=form, direct=direct)
             fed, size = adapter.feed(candidate, frames), direct or candidate.shape
             try:
-                picks, notes = _find_image(network, fed, size, geometry.target, told)
+                picks, notes = _find_image(network, fed, size, geometry, told)
             except MethodError as error:
                 return replace(adapter, misfit=str(error)), candidate
             except (_WrongSize, *SHAPE_ERRORS) as error:
@@ -95,7 +97,7 @@ def _search(
             _copy(network).eval()(used := fed.clone())
             return replace(adapter, copies=not used.equal(fed), picks=picks, notes=notes), candidate
     if not failures:
-        return replace(plain, misfit=OTHER_CHANNELS), grid
+        return replace(plain, misfit=OTHER_CHANNELS if geometry.channels == 1 else NOT_RGB), grid
     ran, form, cause = max(failures, key=lambda failure: failure[0])
     seen = f" ({cause.removeprefix('_WrongSize: ')})" if ran or form != "grey" else ""
     misfit = (
@@ -131,25 +133,26 @@ def _fixed_size(network: nn.Module, fed: Tensor, grid: Grid) -> str:
 
 
 def _find_image(
-    network: nn.Module, fed: Tensor, size: Size, target: Size, told: Mapping[str, Any]
+    network: nn.Module, fed: Tensor, size: Size, geometry: Geometry, told: Mapping[str, Any]
 ) -> tuple[tuple[Pick, Pick] | None, list[str]]:
     """Where the image is in evaluation and in training, which may return more, and the notes."""
-    evaluated = _call(network, fed)
+    evaluated, target, grey = _call(network, fed), geometry.target, geometry.channels == 1
     name = _choose_item(evaluated, fed, size, target, told.get("output_item"))
     image, notes = evaluated[name], []
     channels = _channels(image, size)
     learns = any(parameter.requires_grad for parameter in network.parameters())
-    if logs := channels > 1 and _sums_to_one(image.exp()):
+    if not grey and channels != geometry.channels:
+        raise MethodError(NOT_RGB)
+    if logs := grey and channels > 1 and _sums_to_one(image.exp()):
         notes.append("The network ends in log_softmax, which is turned back into probabilities.")
-    channel = _choose_channel(
-        image.exp() if logs else image, channels, told.get("output_channel"), learns
-    )
+    shown, wanted = image.exp() if logs else image, told.get("output_channel")
+    channel = _choose_channel(shown, channels, wanted, learns) if grey else None
     pick = in_training = Pick(list(evaluated).index(name), channels, channel, logs)
     if name:
         notes.append(f"The image is item {name} of what the network returns.")
-    if channel is None:
+    if grey and channel is None:
         notes.append("The image is the mean of the network's three output channels.")
-    elif channels > 1:
+    elif grey and channels > 1:
         notes.append(f"The image is channel {channel} of the network's {channels}, from 0.")
     if image.ndim < 3:
         notes.append(f"The network's output is folded into {_by(size)} pixels, row by row.")
@@ -168,7 +171,10 @@ def _find_image(
         in_training = replace(pick, item=list(trained).index(name))
         if name:
             notes.append(f"In training, the loss is on item {name} alone.")
-    as_it_is = list(evaluated) == list(trained) == [""] and image.shape[1:] == (1, *size)
+    as_it_is = list(evaluated) == list(trained) == [""] and image.shape[1:] == (
+        geometry.channels,
+        *size,
+    )
     return None if as_it_is else (pick, in_training), notes
 
 
@@ -302,7 +308,8 @@ def _leaving_no_trace(network: nn.Module) -> Iterator[None]:
 
 
 def _frames(geometry: Geometry) -> Tensor:
-    return torch.rand(FRAMES, 1, *geometry.speckle, generator=torch.Generator().manual_seed(0))
+    shape = (FRAMES, geometry.channels, *geometry.speckle)
+    return torch.rand(shape, generator=torch.Generator().manual_seed(0))
 
 
 def _by(size: Size) -> str:
