@@ -1,0 +1,128 @@
+import math
+import re
+import subprocess
+import sys
+from itertools import combinations
+from xml.etree import ElementTree
+
+import made_up
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import RendererAgg
+from support import ROOT
+
+import scatterbench as sb
+from scatterbench.report.charts import content
+from scatterbench.report.charts.canvas import Canvas, settings
+from scatterbench.report.charts.look import DARK, LIGHT, NARROW, WIDE, Size, palette
+from scatterbench.report.charts.plotting import draw_chart
+from scatterbench.report.charts.rendering import inline_svg, render
+
+
+def latency_charts(results):
+    boards = sb.leaderboard(results).boards
+    styles = palette(boards)
+    return [
+        content.latency_chart(board, name, machine, styles)
+        for board in boards
+        for name in board.protocol.sets
+        for machine in board.machines
+    ]
+
+
+@pytest.fixture(scope="module")
+def committed():
+    return latency_charts(ROOT / "leaderboards" / "submitted")
+
+
+@pytest.fixture(scope="module")
+def chart():
+    methods = [("fast", 24, 1), ("good", 28, 30), ("poor", 23, 10)]
+    results = [made_up.result(name, psnr, latency=ms) for name, psnr, ms in methods]
+    results.append(made_up.result("$x^2$ <b>&", 30, latency=0.1, busy=True))
+    return latency_charts([*results, *made_up.controls()])[0]
+
+
+def texts(svg):
+    return [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+@pytest.mark.parametrize("size", [WIDE, NARROW, Size.on_paper()])
+def test_every_dot_is_named_and_no_name_is_nearer_another_dot(committed, size):
+    """By where matplotlib puts things. A name in the key has a copy of its dot beside it."""
+    renderer = RendererAgg(1, 1, 72)
+    for chart in committed:
+        with settings(size, LIGHT, ""):
+            canvas = Canvas(size, LIGHT)
+            canvas.figure.set_dpi(72)
+            draw_chart(canvas, chart)
+            names = {(s.style.colour_in(LIGHT), s.style.marker): s.name for s in chart.series}
+            dots = [
+                (names[line.get_color(), line.get_marker()], line.get_xydata().mean(axis=0))
+                for line in canvas.figure.artists
+                if line.get_marker() not in ("", "None")
+            ]
+            boxes = [(t.get_text(), t.get_window_extent(renderer)) for t in canvas.figure.texts]
+        for name in (series.name for series in chart.series if series.is_dot):
+            [box] = [box for text, box in boxes if text == name]
+            gaps = [(math.dist(np.clip(at, box.min, box.max), at), owner) for owner, at in dots]
+            assert min(gaps)[1] == name
+        assert not any(a.overlaps(b) for (_, a), (_, b) in combinations(boxes, 2))
+        assert all(box.x0 > -1 and box.x1 < size.width + 1 for _, box in boxes)
+
+
+def test_a_method_looks_the_same_in_every_chart_and_unlike_any_other(committed):
+    looks = {
+        (series.name, (series.style.colour_in(LIGHT), series.style.marker))
+        for chart in committed
+        for series in chart.series
+        if series.is_dot
+    }
+    assert len(looks) == len(dict(looks)) == len(set(dict(looks).values())) > 10
+
+
+def test_the_front_leaves_out_what_is_beaten_and_what_was_timed_while_busy(chart):
+    [front] = [series for series in chart.series if series.shape == "steps"]
+    assert front.y == pytest.approx([24, 28])
+    assert front.x == pytest.approx([1, 30], rel=0.05)
+
+
+@pytest.mark.parametrize("format", ["pdf", "svg", "png"])
+def test_the_bytes_depend_on_the_chart_alone_and_settings_are_left_alone(chart, format):
+    first = render(chart, format, Size.on_paper(40))
+    with matplotlib.rc_context({"text.usetex": True, "savefig.bbox": "tight"}):
+        assert render(chart, format, Size.on_paper(40)) == first
+        assert matplotlib.rcParams["text.usetex"]
+
+
+def test_a_page_gets_real_text_of_12_pixels_in_either_theme(chart):
+    svg = inline_svg(chart, NARROW)
+    assert "$x^2$ <b>&" in texts(svg.replace("xlink:", ""))
+    assert 'width="320"' in svg
+    assert set(re.findall(r"font(?:-size)?: ([\d.]+)px", svg)) == {"12"}
+    assert f"light-dark({LIGHT.ink}, {DARK.ink})" in svg
+    assert LIGHT.ink not in inline_svg(chart, NARROW, DARK)
+
+
+def test_curves_hold_the_results_own_numbers():
+    results = [made_up.result(noise=0, seed=seed) for seed in (0, 1)]
+    [board] = sb.leaderboard(results).boards
+    [by_depth] = content.label_charts(board, "digits", palette([board]))
+    [curve] = by_depth.series
+    assert np.polyfit(curve.x, curve.y, 1)[0] == pytest.approx(-2, abs=1e-4)
+    [loss] = content.training_charts(board.rows[0])
+    assert list(loss.series[1].y) == results[1].training.losses["loss"]
+    assert {"seed 0", "seed 1", "Training step"} <= set(texts(render(loss, "svg", WIDE)))
+
+
+def test_matplotlib_is_loaded_only_to_draw_and_pyplot_never():
+    script = """
+import sys
+from scatterbench.report.charts import chart, content, look, rendering
+assert "matplotlib" not in sys.modules
+line = chart.Series("a", look.Style(0), [1], [2])
+rendering.inline_svg(chart.Chart("", "", chart.Axis("x"), chart.Axis("y"), [line]))
+assert not {"matplotlib.pyplot", "torch"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
