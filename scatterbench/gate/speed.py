@@ -64,7 +64,7 @@ class SpeedGate:
             blocks = min(self.rounds, *map(len, samples))
             medians = ([np.median(b) for b in np.array_split(s, blocks)] for s in samples)
             return self._trial(check, list(zip(*medians, strict=True)))
-        first, second = before.latency_ms.median, after.latency_ms.median
+        first, second = before.latency_ms.sustained, after.latency_ms.sustained
         return replace(
             check,
             verdict=unusable,

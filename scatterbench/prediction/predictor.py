@@ -31,6 +31,12 @@ def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
     return preset == "paper" or (preset == "quick" and acceleration.device.type == "cpu")
 
 
+def moments(group: Sequence[range]) -> Iterator[list[int]]:
+    """The frames of each time step. A sequence that has ended repeats its last."""
+    for moment in range(max(map(len, group))):
+        yield [sequence[min(moment, len(sequence) - 1)] for sequence in group]
+
+
 class Predictor:
     """`example` is one real frame, 1×C×H×W. A short run turns `compiled` off.
 
@@ -93,11 +99,11 @@ class Predictor:
     ) -> Iterator[tuple[NDArray[Any], NDArray[np.float32]]]:
         """Frame numbers and their reconstructions, one time step of the group after another."""
         seed_everything(self.acceleration.device, self._seed, "prediction", group[0].start)
-        # Every batch is filled to one size, so that one trace serves them all.
-        filled = [*group, *[group[-1]] * ((batch_size or self.batch_size) - len(group))]
+        # Stills are filled to one size, so that one trace serves them all. Sequences would pay for
+        # the filling at every step.
+        size = batch_size or (self.batch_size if max(map(len, group)) == 1 else len(group))
         state = None
-        for moment in range(max(map(len, group))):
-            numbers = [sequence[min(moment, len(sequence) - 1)] for sequence in filled]
+        for moment, numbers in enumerate(moments([*group, *[group[-1]] * (size - len(group))])):
             images, state = self(to_tensor(frames[numbers]), numbers, state)
             if not images.isfinite().all():
                 raise MethodError("It returned NaN or infinity.")

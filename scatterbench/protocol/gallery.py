@@ -16,14 +16,14 @@ from scatterbench.protocol.limits import MAX_GALLERY_BYTES, check_size, open_npz
 from scatterbench.protocol.result import GALLERY_SUFFIX
 
 FORMAT = 1
-CASES, LONGEST_SEQUENCE, LARGEST_SIDE = 8, 50, 128
+CASES, SEQUENCE_CASES, LARGEST_SIDE = 8, 50, 128
 # Finer steps are hard to see, and as noise they would take up two fifths of the file.
 GREY_LEVELS = 64
 
 
 @dataclass(frozen=True)
 class Cases:
-    """8-bit pictures of the images at `index` in one set: stills, or its first sequence.
+    """8-bit pictures of the images at `index` in one set: stills, or all along its first sequence.
 
     Only the reference control's gallery holds `speckle` and `target`, which all rows share.
     """
@@ -37,9 +37,10 @@ class Cases:
 def pick_cases(pairs: Pairs, reconstructions: Frames, with_inputs: bool) -> Cases:
     """Cases chosen by position alone, so that no method gets kinder ones."""
     if sequences := pairs.sequences():
-        index = np.array(sequences[0][:LONGEST_SEQUENCE])
+        among, count = sequences[0], SEQUENCE_CASES
     else:
-        index = np.unique(np.linspace(0, len(pairs) - 1, CASES).astype(int))
+        among, count = range(len(pairs)), CASES
+    index = np.unique(np.linspace(among[0], among[-1], count).astype(int))
     speckle, target = pairs.speckle[index], pairs.target[index]
     white = white_point(target)
     return Cases(

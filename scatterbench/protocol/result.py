@@ -23,6 +23,8 @@ SUPERSEDED = "superseded"
 GALLERY_SUFFIX = ".gallery.npz"
 # The parameter of a set that counts the images that it lost, as their objects were trained on.
 LEFT_OUT = "seen_in_training"
+# A mean latency of more than this many medians takes the median's place.
+UNEVEN = 1.25
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -216,9 +218,17 @@ class TrainingRecord(Record):
 
 
 class Latency(Record):
+    """Milliseconds for a call. Results of 0.2.0 have no `mean`."""
+
     median: float
+    mean: float | None = None
     p90: float
     p99: float
+
+    @property
+    def sustained(self) -> float:
+        """The median, which ignores a disturbance, unless it hides the cost of slow calls."""
+        return self.mean if self.mean and self.mean > UNEVEN * self.median else self.median
 
 
 class Timing(Record):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from statistics import fmean
 
 import numpy as np
 import psutil
@@ -15,6 +16,8 @@ from scatterbench.protocol.result import Latency, significant
 
 THROUGHPUT_BATCH = 64
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 1000
+# A stream is timed over whole sequences, or over this many frames of a longer one.
+LONGEST_SEQUENCE = 10_000
 SAMPLE_DIGITS = 4
 # Seconds of latency samples; throughput gets half, and each warm-up a tenth.
 SECONDS: dict[Preset, float] = {"smoke": 0.1, "quick": 2.0, "paper": 4.0}
@@ -43,14 +46,26 @@ def sample_calls(
     return samples
 
 
+def sample_sequences(
+    sequence: Callable[[], Iterator[Callable[[int], object]]], seconds: float
+) -> list[float]:
+    """Milliseconds for each call that `sequence()` yields. It is repeated, and never cut short."""
+    samples: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(samples) < (MOST_SAMPLES if time.perf_counter() < deadline else FEWEST_SAMPLES):
+        for call in sequence():
+            samples += sample_calls(call, -1, fewest=1)
+    return samples
+
+
 def summarise_latency(samples_ms: Sequence[float]) -> Latency:
     median, p90, p99 = map(significant, np.percentile(samples_ms, [50, 90, 99]))
-    return Latency(median=median, p90=p90, p99=p99)
+    return Latency(median=median, mean=significant(fmean(samples_ms)), p90=p90, p99=p99)
 
 
-def throughput(batch: int, samples_ms: Sequence[float]) -> float:
-    """Frames a second, from the median time of a batch."""
-    return significant(batch * 1e3 / float(np.median(samples_ms)))
+def throughput(batch: int, calls: Latency) -> float:
+    """Frames a second, from the times of calls that took `batch` frames each."""
+    return significant(batch * 1e3 / calls.sustained)
 
 
 @dataclass

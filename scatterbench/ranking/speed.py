@@ -13,6 +13,10 @@ CLEARLY_FASTER_IN_TURNS = 1.1
 
 
 def turns_of(row: Row, machine: Machine) -> Turns | None:
+    """None for a stream with rare slow calls, which short turns may miss."""
+    latency = row.timings[machine].latency_ms
+    if "history" in row.method.uses and latency.sustained > latency.median:
+        return None
     sound = (run for run in row.runs if run.machine == machine and not run.problems)
     return next((run.result.turns for run in sound if run.result.turns), None)
 
@@ -20,7 +24,7 @@ def turns_of(row: Row, machine: Machine) -> Turns | None:
 def latency_ms(row: Row, machine: Machine) -> float:
     """The figure that puts the rows in order."""
     turns = turns_of(row, machine)
-    return median(turns.latency_ms) if turns else row.timings[machine].latency_ms.median
+    return median(turns.latency_ms) if turns else row.timings[machine].latency_ms.sustained
 
 
 def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:

@@ -25,6 +25,7 @@ KINDS = (
 )
 # With a line for each two rows, that table is long.
 USUAL_KINDS = tuple(kind for kind in KINDS if kind != "pairs")
+UNEVEN_CALLS = "The mean, since some calls take far longer than the median."
 BUSY = "Timed while the machine was busy, so it may be too slow and is not ranked."
 ONE_SEED = "One seed, so it is given the spread that seeds usually have."
 
@@ -185,13 +186,14 @@ def _speed_group(board: Board, machine: Machine) -> Group:
     ranks = speed_ranks(rows, machine) if board.ranked else {}
 
     def figures(row: Row) -> dict[str, Figure]:
-        timing = row.timings[machine]
+        timing, latency = row.timings[machine], row.timings[machine].latency_ms
+        uneven = UNEVEN_CALLS if latency.sustained > latency.median else ""
         return {
             **_rank(ranks.get(row.name)),
             "in_turns_ms": Figure(latency_ms(row, machine) if turns_of(row, machine) else None),
-            "latency_ms": Figure(timing.latency_ms.median, remark=BUSY if timing.busy else ""),
-            "latency_p90_ms": Figure(timing.latency_ms.p90),
-            "latency_p99_ms": Figure(timing.latency_ms.p99),
+            "latency_ms": Figure(latency.sustained, remark=BUSY if timing.busy else uneven),
+            "latency_p90_ms": Figure(latency.p90),
+            "latency_p99_ms": Figure(latency.p99),
             "throughput_fps": Figure(timing.throughput_fps),
             "throughput_batch": Figure(timing.throughput_batch),
             "memory_mb": Figure(timing.peak_memory_mb),
@@ -224,7 +226,8 @@ def _beside_quote(board: Board, quote: QuoteSpec, row: Row) -> Iterator[Entry]:
         yield row_entry(row, scores)
         return
     for machine, timing in row.timings.items():
-        costs = {"latency_ms": timing.latency_ms.median, "fps": 1000 / timing.latency_ms.median}
+        latency = timing.latency_ms.sustained
+        costs = {"latency_ms": latency, "fps": 1000 / latency}
         conditions = [f"Timed on {machine}."]
         if training := row.finished[0].result.training:
             costs["train_hours"] = training.seconds / 3600

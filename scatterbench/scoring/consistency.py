@@ -30,9 +30,11 @@ def inconsistencies(result: Result) -> list[str]:
         samples = (timing.latency_samples_ms, timing.batch_samples_ms)
         if any(min(times, default=0) < NANOSECOND_IN_MS for times in samples):
             return [*found, "timing has no positive samples"]
-        latency = summarise_latency(timing.latency_samples_ms)
+        latency, batches = map(summarise_latency, samples)
+        if timing.latency_ms.mean is None:
+            latency, batches = (s.model_copy(update={"mean": None}) for s in (latency, batches))
         found += _differences("timing.latency_ms", timing.latency_ms, latency)
-        rate = throughput(timing.throughput_batch, timing.batch_samples_ms)
+        rate = throughput(timing.throughput_batch, batches)
         found += _differences("timing.throughput_fps", timing.throughput_fps, rate)
     return found
 

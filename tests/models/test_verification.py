@@ -39,6 +39,7 @@ def test_results_as_they_are_written_pass():
         "sets.rare.summary.pcc.min",
         "sets.test.labels.object.0",
         "timing.latency_ms.median",
+        "timing.latency_ms.mean",
         "timing.throughput_fps",
         "protocol.sets.test.n",
         "protocol.data_seed",

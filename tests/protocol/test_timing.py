@@ -21,7 +21,13 @@ def test_each_call_is_timed_until_the_time_is_up(monkeypatch):
 def test_summaries():
     latency = timing.summarise_latency(range(1, 102))
     assert (latency.median, latency.p90, latency.p99) == (51, 91, 100)
-    assert timing.throughput(64, [8, 16, 900]) == 4000
+    assert timing.throughput(64, timing.summarise_latency([15, 16, 20])) == 4000
+
+
+def test_slow_calls_that_the_median_hides_count():
+    latency = timing.summarise_latency([1] * 49 + [151])
+    assert (latency.median, latency.mean, latency.sustained) == (1, 4, 4)
+    assert timing.throughput(2, latency) == 500
 
 
 @pytest.mark.parametrize(("others_seconds", "busy"), [(0.1, False), (1.5, True)])

@@ -11,6 +11,7 @@ from made_up import edited
 from scatterbench import IncomparableError, InputError, QuoteSpec
 from scatterbench.cli.main import main
 from scatterbench.protocol.result import Verification
+from scatterbench.protocol.timing import summarise_latency
 from scatterbench.report.leaderboard import leaderboard
 from scatterbench.report.tables.run import run_tables
 from scatterbench_paper.tables import TABLE_2, TABLE_3, TABLE_4, TABLE_5
@@ -126,6 +127,18 @@ def test_busy_timings_and_controls_are_not_ranked_and_close_ones_tie():
     assert (ties["a"], ties["b"], ties["c"]) == ("2", "1", "")
     latency = column(table, "latency_ms")["busy"]
     assert latency.mark and not latency.best
+
+
+def test_rare_slow_calls_count_in_the_figure_and_the_rank():
+    uneven = made_up.result("uneven", latency=1)
+    samples = [1.0] * 49 + [551.0]
+    figures = {"latency_ms": summarise_latency(samples), "latency_samples_ms": samples}
+    timing = uneven.timing.model_copy(update=figures)
+    results = [uneven.model_copy(update={"timing": timing}), made_up.result("even", latency=3)]
+    (table,) = tables_of(results, "speed")
+    assert {n: c.text for n, c in column(table, "place").items()} == {"even": "1", "uneven": "2"}
+    shown = column(table, "latency_ms")
+    assert float(shown["uneven"].text) == 12 and shown["uneven"].mark and not shown["even"].mark
 
 
 def test_the_newest_outcome_of_a_run_counts():

@@ -1,13 +1,17 @@
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import made_up
 from scatterbench import InputError
+from scatterbench.protocol.gallery import load_gallery, save_gallery
 from scatterbench.report.leaderboard import leaderboard
 from scatterbench.report.site.charts import pareto_front
+from scatterbench.report.site.pictures import galleries
 from scatterbench.report.site.svg import Axis
 
 MARKUP = '<u id="made">"x"</u>'
@@ -119,6 +123,16 @@ def test_a_rebuild_is_identical_and_touches_only_our_pages(folder, site, tmp_pat
     (tmp_path / "index.html").write_text("Mine too")
     with pytest.raises(InputError, match="already exists"):
         leaderboard(folder).save(tmp_path, "html")
+
+
+def test_the_opening_of_a_sequence_gives_way_to_the_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(made_up, "FRAMES", 60)
+    results = [made_up.result(name, suite="temporal", n=120) for name in ("old", "new")]
+    made_up.save(tmp_path, results, galleries=True)
+    old = tmp_path / "temporal/0.json"
+    save_gallery(old, {n: replace(c, index=np.arange(50)) for n, c in load_gallery(old).items()})
+    shown = galleries(leaderboard(tmp_path).boards[0])["still"]
+    assert ([strip.name for strip in shown.strips], shown.index[-1]) == (["new"], 59)
 
 
 def test_a_gallery_of_other_cases_is_named(tmp_path):

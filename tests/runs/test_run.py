@@ -32,7 +32,7 @@ def test_the_main_job():
         "ci95",
         "cv",
     }
-    assert set(run["timing"]["latency_ms"]) == {"median", "p90", "p99"}
+    assert set(run["timing"]["latency_ms"]) == {"median", "mean", "p90", "p99"}
     means = [run["sets"][name]["psnr"]["mean"] for name in ("digits", "shapes")]
     assert run["drop"]["psnr"] == pytest.approx(means[0] - means[1])
     assert Image.open(Path(run["path"]).with_suffix(".png")).height > 700
@@ -62,6 +62,8 @@ def test_state_is_carried_through_a_sequence_and_reset_after_it():
     assert clips.sets["clips"].stability["flicker"] == pytest.approx([0.01] * 3, abs=1e-5)
     assert stills.sets["test"].summary["psnr"].min == pytest.approx(40, abs=1e-3)
     assert clips.method.uses == ["history"]
+    assert (clips.timing.throughput_batch, stills.timing.throughput_batch) == (3, 64)
+    assert len(clips.timing.latency_samples_ms) % 5 == 0
 
 
 def test_a_seed_decides_the_scores():

@@ -86,7 +86,7 @@ class SetCharts:
         timed = [row for row in rows if row.method.role == "method" and machine in row.timings]
         if not timed:
             return
-        points = [(row.timings[machine].latency_ms.median, self._mean(row)) for row in timed]
+        points = [(row.timings[machine].latency_ms.sustained, self._mean(row)) for row in timed]
         busy = [row.timings[machine].busy for row in timed]
         # Only the best control: the others would squeeze the methods into a corner.
         controls = [row for row in rows if row.method.role != "method"][:1]

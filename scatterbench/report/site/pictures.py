@@ -11,7 +11,7 @@ from PIL import Image
 
 from scatterbench.data.pairs import RGB, Frames, channels_of
 from scatterbench.errors import InputError
-from scatterbench.protocol.gallery import LARGEST_SIDE, Cases, load_gallery
+from scatterbench.protocol.gallery import LARGEST_SIDE, SEQUENCE_CASES, Cases, load_gallery
 from scatterbench.protocol.result import GALLERY_SUFFIX
 from scatterbench.ranking.board import Board, Row
 from scatterbench.report.tables.cells import decimals
@@ -50,7 +50,11 @@ def _gallery(board: Board, name: str, stored: Mapping[str, Mapping[str, Cases]])
     rows = [row for row in board.in_order(name) if name in stored.get(row.name, {})]
     if not rows:
         return None
-    index = stored[rows[0].name][name].index.ravel().tolist()
+    indices = {row.name: stored[row.name][name].index.ravel().tolist() for row in rows}
+    # 0.2.0 kept only the opening of a long sequence, which cannot play beside the whole.
+    opening = [*range(SEQUENCE_CASES)]
+    rows = [row for row in rows if indices[row.name] != opening] or rows
+    index = indices[rows[0].name]
     for row in rows:
         _check(row, stored[row.name][name], index, board.protocol.sets[name].n)
     strips = [*_inputs([stored[row.name][name] for row in rows])]

@@ -29,11 +29,12 @@ function highlight(chart, name) {
 
 function connectPlayer(player) {
   const [button, slider, counter] = player.querySelector(".transport").children;
-  const count = Number(slider.max) + 1;
+  const frames = counter.dataset.frames.split(" ").map(Number);
+  const count = frames.length;
   let timer = null;
   const show = (frame) => {
     slider.value = frame;
-    counter.value = `${frame + 1} / ${count}`;
+    counter.value = `${frames[frame] + 1} / ${frames.at(-1) + 1}`;
     player.style.setProperty("--frame", frame);
     for (const score of player.querySelectorAll("[data-scores]")) {
       score.textContent = score.dataset.scores.split(" ")[frame];

@@ -165,9 +165,16 @@ def reconstructions_slot(job: Job, checked: Checked, split: StoredSplit) -> Cach
     return _slot(job, "reconstructions", f"{split.spec.name} {split.split}", inputs)
 
 
+def timed_sequences(job: Job, checked: Checked) -> list[StoredSplit]:
+    """For a stream, the suite's sets of sequences. Its timing uses the longest among them."""
+    is_stream = "history" in checked.weights.metadata["uses"]
+    return [split for split in job.suite.sets.values() if is_stream and split.metadata["sequences"]]
+
+
 def timing_slot(job: Job, checked: Checked) -> CacheSlot:
     hardware = job.device.hardware.model_dump()
-    inputs = [_predictor(job, checked), hardware, harness_digest(*TIMING_CODE)]
+    frames = [(s.metadata["digest"], s.labels_digest) for s in timed_sequences(job, checked)]
+    inputs = [_predictor(job, checked), hardware, frames, harness_digest(*TIMING_CODE)]
     return _slot(job, "timings", job.training_dataset, inputs)
 
 

@@ -40,9 +40,15 @@ def time_alone(context: StageContext, checked: keys.Checked) -> CacheEntry:
         device = digest([os.uname().nodename, job.device.name])
         with locked(job.settings.cache / "timings" / device, context.monitor.wait):
             context.monitor.progress("timing", 0, 0)
-            frames = job.suite.training["val"].pairs().speckle
             predictor = _predictor(context, checked, costed=True)
-            measured = measure(predictor, frames, SECONDS[job.settings.preset])
+            groups = (
+                (pairs, group)
+                for pairs in (split.pairs() for split in keys.timed_sequences(job, checked))
+                for group in predictor.groups(len(pairs), pairs.sequences())
+            )
+            rotated = (job.suite.training["val"].pairs(), ())
+            pairs, group = max(groups, key=lambda found: max(map(len, found[1])), default=rotated)
+            measured = measure(predictor, pairs.speckle, SECONDS[job.settings.preset], group)
         require_unchanged(context, checked, job.suite.training["val"])
         return {"timing": measured.model_dump(mode="json")}
 
