@@ -1,7 +1,6 @@
 """Frames that stay in their file, and take little memory however many of them are read."""
 
 import mmap
-import shutil
 import tempfile
 from pathlib import Path
 from typing import IO, Any
@@ -9,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-LARGEST_RESIDENT_BYTES = 256 << 20
+LARGEST_RESIDENT_BYTES, BLOCK_BYTES = 256 << 20, 1 << 20
 
 
 class _Passing(np.memmap):
@@ -46,9 +45,11 @@ def scratch_frames(shape: tuple[int, ...]) -> NDArray[np.float32]:
         return bounded(np.memmap(file, np.float32, "w+", shape=shape))
 
 
-def spooled_frames(npy: IO[bytes]) -> NDArray[Any]:
-    """The array in a stream, such as a member of an archive, by way of a temporary file."""
+def spooled_frames(npy: IO[bytes], size: int) -> NDArray[Any]:
+    """The array of `size` bytes in a stream, by way of a temporary file. What follows is left."""
     with tempfile.NamedTemporaryFile() as file:
-        shutil.copyfileobj(npy, file)
+        # One more block covers the header.
+        while file.tell() < size + BLOCK_BYTES and (block := npy.read(BLOCK_BYTES)):
+            file.write(block)
         file.flush()
         return open_frames(Path(file.name))

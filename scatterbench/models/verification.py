@@ -1,5 +1,6 @@
 """`verify`: how far a result can be trusted, from its own arithmetic up to scoring it again."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,11 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from numpy.lib import format as npy
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.formats.arrays import npy_header
-from scatterbench.data.mapping import scratch_frames
+from scatterbench.data.mapping import scratch_frames, spooled_frames
 from scatterbench.data.pairs import STORED_TYPES, Frames
 from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
@@ -169,9 +169,12 @@ def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
                 raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
             if headers[name][2].kind != "f" and headers[name][2] not in STORED_TYPES:
                 raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
-        frames = {name: npy.read_array(archive.open(f"{name}.npy")) for name in suite.sets}
+        sizes = {
+            name: math.prod(headers[name][0]) * headers[name][2].itemsize for name in suite.sets
+        }
+        frames = {n: spooled_frames(archive.open(f"{n}.npy"), size) for n, size in sizes.items()}
     for name, array in frames.items():
-        if not np.isfinite(array).all():
+        if not all(np.isfinite(image).all() for image in array):
             raise InputError(f"{path}: {name} holds values that are NaN or infinite.")
     return frames
 
