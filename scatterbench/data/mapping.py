@@ -2,10 +2,12 @@
 
 import mmap
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib.format import write_array_header_1_0
 from numpy.typing import NDArray
 
 LARGEST_RESIDENT_BYTES, BLOCK_BYTES = 256 << 20, 1 << 20
@@ -37,6 +39,27 @@ def bounded(frames: NDArray[Any]) -> NDArray[Any]:
 
 def open_frames(path: Path) -> NDArray[Any]:
     return bounded(np.load(path, mmap_mode="r"))
+
+
+def save_frames(path: Path, frames: NDArray[Any], rows: Sequence[int]) -> None:
+    """What `np.save` writes for `frames[rows]`, a frame at a time."""
+    header = {"descr": frames.dtype.str, "fortran_order": False}
+    with path.open("wb") as file:
+        write_array_header_1_0(file, header | {"shape": (len(rows), *frames.shape[1:])})
+        for row in rows:
+            file.write(frames[row].tobytes())
+
+
+def gathered(frames: NDArray[Any], index: Any) -> NDArray[Any]:
+    """`frames[index]`. If that would be a large copy of a file's frames, it is made on disk."""
+    if isinstance(frames, _Passing) and not isinstance(index, slice):
+        rows = np.arange(len(frames))[index].tolist()
+        if len(rows) * frames[0].nbytes > LARGEST_RESIDENT_BYTES:
+            with tempfile.NamedTemporaryFile() as file:
+                save_frames(Path(file.name), frames, rows)
+                return open_frames(Path(file.name))
+    taken: NDArray[Any] = frames[index]
+    return taken
 
 
 def scratch_frames(shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scatterbench.data.calibration import Calibration, require_fit, write_calibration
-from scatterbench.data.mapping import open_frames
+from scatterbench.data.mapping import gathered, open_frames, save_frames
 from scatterbench.errors import InputError
 from scatterbench.files import digest, file_digest, write_text
 
@@ -100,7 +100,8 @@ class Pairs:
             index: Their positions, or a slice.
         """
         labels = {name: values[index] for name, values in self.labels.items()}
-        return Pairs(self.speckle[index], self.target[index], labels, self.calibration)
+        speckle, target = gathered(self.speckle, index), gathered(self.target, index)
+        return Pairs(speckle, target, labels, self.calibration)
 
     def sequences(self) -> list[range]:
         """The positions of each sequence's frames. It is empty without the label "sequence"."""
@@ -126,8 +127,8 @@ class SplitMetadata(TypedDict):
 
 def write_pairs(folder: Path, pairs: Pairs) -> SplitMetadata:
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / SPECKLE_FILE, np.ascontiguousarray(pairs.speckle))
-    np.save(folder / TARGET_FILE, np.ascontiguousarray(pairs.target))
+    save_frames(folder / SPECKLE_FILE, pairs.speckle, range(len(pairs)))
+    save_frames(folder / TARGET_FILE, pairs.target, range(len(pairs)))
     if pairs.calibration:
         write_calibration(folder, pairs.calibration)
     return finish_split(folder, pairs.labels)

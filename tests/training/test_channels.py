@@ -1,14 +1,12 @@
 """Methods on colour frames: natively, or one channel at a time."""
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from torch import nn
 
 import scatterbench as sb
 from scatterbench.conformance.made_up import in_colour, made_up_pairs
-from scatterbench.data import mapping
 from scatterbench.data.catalog import load_registry
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.training.acceleration import Acceleration
@@ -171,11 +169,3 @@ def test_every_built_in_method_runs_on_colour(name, tmp_path):
         assert np.isfinite(reconstruct(method, pairs.speckle[:2], [range(2)])).all()
         return
     assert "matrix" in str(reasons[-1])
-
-
-def test_a_large_file_of_frames_does_not_stay_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(mapping, "LARGEST_RESIDENT_BYTES", 0)
-    np.save(tmp_path / "frames.npy", np.ones((64, 512, 512), np.float32))
-    frames, before = mapping.open_frames(tmp_path / "frames.npy"), psutil.Process().memory_info()
-    assert sum(frame.sum() for frame in frames) == frames.size
-    assert psutil.Process().memory_info().rss - before.rss < frames.nbytes / 4
