@@ -41,13 +41,14 @@ def without_seen(tested: StoredSplit, seen: Sequence[StoredSplit]) -> StoredSpli
 def _leaks(tested: StoredSplit, seen: Sequence[StoredSplit]) -> NDArray[np.bool_]:
     """Objects are known by their targets, since two datasets need not name them alike."""
     pairs = tested.pairs()
-    old = {_fingerprint(frame): frame for split in seen for frame in split.pairs().target}
+    old = {_fingerprint(one[0]): one for split in seen for one in _singly(split.pairs().target)}
     marks = [_fingerprint(frame) for frame in pairs.target]
     old.pop(b"", None)
     known = set(old)
     # A lab's second recording of an object differs in its noise. A simulator's does not.
     if any(split.spec.folder for split in (tested, *seen)):
-        new = {m: frame for m, frame in zip(marks, pairs.target, strict=True) if m and m not in old}
+        targets = zip(marks, _singly(pairs.target), strict=True)
+        new = {mark: one for mark, one in targets if mark and mark not in old}
         known |= _near_copies(old, new)
     leaks = np.array([mark in known for mark in marks])
     objects: Any = pairs.labels["object"]
@@ -57,13 +58,18 @@ def _leaks(tested: StoredSplit, seen: Sequence[StoredSplit]) -> NDArray[np.bool_
     return leaks
 
 
+def _singly(frames: Frames) -> list[Frames]:
+    """Stacks of one frame. Unlike rows, slices of a large file give their memory back."""
+    return [frames[index : index + 1] for index in range(len(frames))]
+
+
 def _near_copies(old: dict[bytes, Frames], new: dict[bytes, Frames]) -> set[bytes]:
     """By the rule with which an import keeps an object in one split."""
     from scatterbench.data.importing.copies import Sketches
 
     sketches, marks = Sketches(), [*old, *new]
-    for frame in (*old.values(), *new.values()):
-        sketches.add(frame)
+    for one in (*old.values(), *new.values()):
+        sketches.add(one[0])
     links = sketches.one_object(range(len(marks)))
     return {marks[max(link)] for link in links if min(link) < len(old)}
 
