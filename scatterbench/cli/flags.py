@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,23 @@ def _levels(text: str) -> tuple[float, float]:
         raise click.BadParameter(f"{text!r} is not a range such as 0:4095.") from None
 
 
+def _renames(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, str]:
+    pairs = []
+    for text in texts:
+        # A name may hold = in its options, as in net[steps=1]=Ours.
+        if not (pair := re.fullmatch(r"((?:\[.*?\]|\(.*?\)|[^=])++)=(.*)", text)):
+            raise click.BadParameter(f"{text!r} is not OLD=NEW.")
+        pairs.append((pair[1], pair[2]))
+    return dict(pairs)
+
+
+rename = click.option(
+    "--rename",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_renames,
+    help="Show a method under another name. Repeatable.",
+)
 size_option = partial(click.option, type=_pixels, metavar="N|HxW")
 range_option = partial(click.option, type=_levels, metavar="LOW:HIGH")
 

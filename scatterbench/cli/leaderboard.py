@@ -27,6 +27,13 @@ FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
 @flags.replace
 @click.option("--suite", "suites", multiple=True, help="Only this suite. Repeatable.")
 @click.option(
+    "--method",
+    multiple=True,
+    metavar="PATTERN",
+    help="Only the rows with this name, in which * stands for any text. Repeatable.",
+)
+@flags.rename
+@click.option(
     "--table",
     "tables",
     multiple=True,
@@ -48,6 +55,8 @@ def command(
     out: Path | None,
     replace: bool,
     suites: tuple[str, ...],
+    method: tuple[str, ...],
+    rename: dict[str, str],
     tables: tuple[str, ...],
     by: str | None,
 ) -> None:
@@ -61,7 +70,9 @@ def command(
     format_ = format_ or (SUFFIXES | {".html": "html"}).get(suffix, "table")
     usual = [kind for kind in USUAL_KINDS if (format_, kind) != ("table", "statistics")]
     usual = [] if by and format_ != "html" else usual
-    boards = leaderboard(sources, suites=suites, tables=tables or usual, by=by)
+    boards = leaderboard(
+        sources, suites=suites, method=method, rename=rename, tables=tables or usual, by=by
+    )
     if out or format_ == "html":
         say(f"Wrote {boards.save(out or 'site', format_, replace=replace)}", err=True)
     elif format_ == "table":

@@ -304,6 +304,7 @@ class Result(Record):
         training: Time, steps, parameters, peak memory and loss curves.
         timing: Latency and throughput, with their raw samples.
         weights: Where the weights lie in the cache, and their SHA-256.
+        reconstructions: The SHA-256 of each set's reconstructions, which finds them in the cache.
         notes: What the run remarked on, such as a metric that failed.
         turns: What `time_in_turns` measured.
         verification: What `verify(record=True)` found.
@@ -325,6 +326,7 @@ class Result(Record):
     training: TrainingRecord | None = None
     timing: Timing | None = None
     weights: Weights | None = None
+    reconstructions: dict[str, str] = {}
     notes: list[str] = []
     turns: Turns | None = None
     verification: Verification | None = None

@@ -176,7 +176,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Board:
-    """The rows of one protocol. A board that is not `ranked` has had no tests."""
+    """The rows of one protocol. A board that is not `ranked` has had no tests.
+
+    Rows that were `left_out` are not shown, but others are still compared with them.
+    """
 
     protocol: Protocol
     metrics: Mapping[str, MetricInfo]
@@ -184,6 +187,7 @@ class Board:
     ranked: bool
     has_namesake: bool = False
     pairs: Sequence[Pairing] = ()
+    left_out: Sequence[Row] = ()
 
     @cached_property
     def context(self) -> str:
@@ -196,7 +200,8 @@ class Board:
 
     @cached_property
     def reference(self) -> Row | None:
-        return next((r for r in self.rows if r.method.role == "reference" and r.finished), None)
+        rows = (*self.rows, *self.left_out)
+        return next((r for r in rows if r.method.role == "reference" and r.finished), None)
 
     @property
     def machines(self) -> list[Machine]:

@@ -46,7 +46,7 @@ def ranked_board(rows: Sequence[Row]) -> Board:
     board = replace(
         board, pairs=[p for name in objects for p in _pairs(board, name, objects[name])]
     )
-    ranks = {name: _ranks(board, name) for name in objects}
+    ranks = {name: ranks_on(board, name) for name in objects}
     reference = board.reference
     return replace(
         board,
@@ -145,7 +145,8 @@ def _rivals(board: Board, name: str) -> list[Row]:
     return [row for row in board.in_order(name) if row.summary(name, board.protocol.rank_by)]
 
 
-def _ranks(board: Board, name: str) -> dict[str, Rank]:
+def ranks_on(board: Board, name: str) -> dict[str, Rank]:
+    """Each row's rank on a set, by name, as the board's pairs imply it."""
     places = {row.name: place for place, row in enumerate(_rivals(board, name), 1)}
     verdicts: dict[str, dict[int, str]] = {row: {} for row in places}
     p_next = {}

@@ -86,7 +86,8 @@ def quoted_group(board: Board, quote: QuoteSpec) -> Group:
     """Each quoted row, after the same figures as they were measured here."""
     entries: list[Entry] = []
     for label, texts in quote.rows.items():
-        for row in (row for row in board.rows if row.method.label == label):
+        rows = [row for row in board.rows if row.method.label == label]
+        for row in rows:
             entries += _beside_quote(board, quote, row)
         figures = {
             key: Figure(
@@ -94,7 +95,7 @@ def quoted_group(board: Board, quote: QuoteSpec) -> Group:
             )
             for key, text in zip(quote.columns, texts, strict=True)
         }
-        entries.append(Entry(label, "quoted", figures))
+        entries.append(Entry(rows[0].name if len(rows) == 1 else label, "quoted", figures))
     return Group("quoted", quote.name, entries)
 
 
@@ -246,7 +247,8 @@ def _score(board: Board, quote: QuoteSpec, row: Row, column: str) -> float | Non
     if figure == "shift":
         start = row.mean(board.protocol.shift[0], metric) if board.protocol.shift else None
     else:
-        bases = [r for r in board.rows if r.method.label == quote.gain_over and r is not row]
+        rows = (*board.rows, *board.left_out)
+        bases = [r for r in rows if r.method.label == quote.gain_over and r is not row]
         start = bases[0].mean(quote.set, metric) if len(bases) == 1 else None
     mean = row.mean(quote.set, metric)
     return None if mean is None or start is None else mean - start

@@ -1,7 +1,7 @@
 """Result files in, ranked boards out, in any format."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -17,6 +17,7 @@ from scatterbench.ranking.board import Board
 from scatterbench.ranking.collect import ResultSources, collect, of_suites
 from scatterbench.ranking.ranks import ranked_board
 from scatterbench.ranking.rows import rows_by_protocol
+from scatterbench.ranking.selection import matches, select_rows
 from scatterbench.ranking.slices import slices
 from scatterbench.ranking.sweeps import Sweep, find_sweeps, is_ordinary
 from scatterbench.report.figures import KINDS, USUAL_KINDS, figure_groups, quoted_group, quotes_for
@@ -26,6 +27,7 @@ from scatterbench.report.tables.quoted import quoted_table
 from scatterbench.report.tables.sweep import point_group, sweep_tables
 from scatterbench.report.tables.table import Table
 from scatterbench.report.writers.csv import CSV_FORM, FIELDS, Record, records, write_csv
+from scatterbench.report.writers.html import write_html
 from scatterbench.report.writers.json import JSON_FORM, write_json
 from scatterbench.report.writers.latex import LATEX_FORM, write_latex
 from scatterbench.report.writers.markdown import MARKDOWN_FORM, escape, write_markdown
@@ -126,6 +128,9 @@ class Leaderboard:
         write_text(Path(path), self.render(format))
         return Path(path)
 
+    def _repr_html_(self) -> str:
+        return write_html(self.tables())
+
     def _sweep_tables(self) -> list[Table]:
         return [table for sweep in self.sweeps for table in sweep_tables(sweep)]
 
@@ -146,6 +151,8 @@ def leaderboard(
     results: ResultSources = "results",
     *,
     suites: Collection[str] = (),
+    method: str | Sequence[str] = (),
+    rename: Mapping[str, str] | None = None,
     tables: Collection[str] = USUAL_KINDS,
     by: str | None = None,
     quotes: Iterable[QuoteSpec] | None = None,
@@ -155,6 +162,9 @@ def leaderboard(
     Args:
         results: Files, folders or `Result`s, one or several.
         suites: Keep only these suites: "fidelity" with any options, or just "fidelity[depth=2]".
+        method: Keep only the rows with this name, or these, in which `*` stands for any text.
+            They are numbered afresh, and no score or verdict changes.
+        rename: New names for rows, by their old ones.
         tables: Keep only these kinds of table: "quality", "shift", "breakdown", "stability",
             "speed", "methods", "statistics", "quoted", "sweep", or "pairs", which is shown only if
             named. Without "sweep", each point of a sweep shows its own board.
@@ -163,7 +173,7 @@ def leaderboard(
 
     Raises:
         IncomparableError: There are no results.
-        InputError: A file is damaged, or a suite or a kind of table is unknown.
+        InputError: A file is damaged, or a suite, a method or a kind of table is unknown.
     """
     for kind in tables:
         if kind not in KINDS:
@@ -175,9 +185,22 @@ def leaderboard(
     shared = Counter(board.context for board in boards)
     boards = [replace(board, has_namesake=shared[board.context] > 1) for board in boards]
     boards.sort(key=lambda board: board.context)
+    patterns = [method] if isinstance(method, str) else method
+    boards = select_rows(boards, patterns, rename or {}, {run.result.method.label for run in runs})
     sweeps = [
         *(find_sweeps(boards) if "sweep" in tables else ()),
         *(slices(boards, by) if by else ()),
     ]
     published = list(load_registry().quotes if quotes is None else quotes)
+    if patterns:
+        shown = {row.method.label for board in boards for row in board.rows}
+        published = [_only(quote, [*patterns, *shown]) for quote in published]
     return Leaderboard(boards, published, tables, sweeps)
+
+
+def _only(quote: QuoteSpec, patterns: Sequence[str]) -> QuoteSpec:
+    rows = {
+        name: row for name, row in quote.rows.items() if any(matches(p, name) for p in patterns)
+    }
+    errata = {cell: text for cell, text in quote.errata.items() if cell[0] in rows}
+    return replace(quote, rows=rows, errata=errata)

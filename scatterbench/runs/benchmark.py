@@ -42,6 +42,26 @@ class Runs(list[Run]):
             return 1
         return Stopped.exit_code if "stopped" in statuses else 0
 
+    def _repr_html_(self) -> str:
+        import pandas
+
+        table = pandas.DataFrame(map(_main_figures, [*self, *self.controls]))
+        style = {"classes": "mathjax_ignore tex2jax_ignore", "float_format": "{:.4g}".format}
+        return table.to_html(index=False, na_rep="", **style)
+
+
+def _main_figures(run: Run) -> dict[str, object]:
+    line: dict[str, object] = {"method": run.method, "suite": run.suite, "seed": run.seed}
+    line["status"] = run.status
+    if result := run.result:
+        metric, line["data"] = result.protocol.rank_by, result.protocol.origin_in_words
+        line["suite"] = result.protocol.title
+        for name in result.protocol.sets if result.sets else ():
+            line[f"{metric} on {name}"] = result.sets[name].summary[metric].mean
+        if result.timing:
+            line["latency (ms)"] = result.timing.latency_ms.median
+    return line
+
 
 def run(
     method: str | Sequence[str],

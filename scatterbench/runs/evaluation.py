@@ -123,7 +123,8 @@ def evaluate(
                         return tasks.run_stage(monitor, stage, *arguments)
 
                 borrowed.take(getattr(model, "__self__", None))
-                return publishing.publish(job, Pipeline(job, monitor, call).report())
+                made = publishing.publish(job, Pipeline(job, monitor, call).report())
+                return publishing.holding_frames(made, Path(scratch))
         except Exception as error:
             return publishing.publish_failure(job, str(explain(error, monitor)))
 

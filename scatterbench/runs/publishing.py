@@ -3,18 +3,25 @@
 import filecmp
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from scatterbench.cache import CacheEntry
-from scatterbench.errors import InputError
+import numpy as np
+
+from scatterbench.cache import CacheEntry, cache_root
+from scatterbench.data.pairs import Frames
+from scatterbench.errors import InputError, unknown
 from scatterbench.files import anonymous, as_file_name, digest, file_digest, nearby, replacing
 from scatterbench.protocol.result import GALLERY_SUFFIX, SUPERSEDED, Result, load_result
 from scatterbench.runs.job import RESULT_FILE, Job, Request
+from scatterbench.runs.reconstructions import find_reconstructions
+
+if TYPE_CHECKING:
+    import pandas
 
 FAILED_SUFFIX = ".failed.json"
 
@@ -44,6 +51,7 @@ class Run:
     result: Result | None = None
     reason: str | None = None
     trained_on: str | None = None
+    _frames: Mapping[str, Frames | None] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
         return f"<Run {self.method} on {self.suite}, seed {self.seed}: {self.status}>"
@@ -52,6 +60,54 @@ class Run:
     def picture(self) -> Path | None:
         """The PNG of the best, median and worst reconstructions, or None unless the run is "ok"."""
         return self.path.with_suffix(".png") if self.path and self.status == "ok" else None
+
+    def reconstructions(self, set: str | None = None) -> Frames:
+        """The images that were scored, in [0, 1] and in the set's order.
+
+        Args:
+            set: A test set's name. By default, the suite's first.
+
+        Returns:
+            A float32 array, N×h×w, or N×h×w×3 in colour.
+
+        Raises:
+            InputError: The run has no such set, or its images have left the cache.
+        """
+        result = self._scored(set)
+        name = set or next(iter(result.protocol.sets))
+        frames = self._frames.get(name)
+        frames = find_reconstructions(result, name, cache_root()) if frames is None else frames
+        if frames is None:
+            raise InputError(
+                f"The reconstructions of {self.method} are not in the cache. "
+                f"This makes them again: {result.command}"
+            )
+        return np.asarray(frames).clip(0, 1)
+
+    def scores(self, set: str | None = None) -> "pandas.DataFrame":
+        """A line for each image: its `set`, its number there as `case`, its labels and its scores.
+
+        Args:
+            set: A test set's name. By default, all of them.
+        """
+        import pandas
+
+        result, parts = self._scored(set), []
+        for name in [set] if set else result.protocol.sets:
+            scored = result.sets[name]
+            own = {"set": name, "case": range(scored.n), **scored.scores}
+            labels = {f"label.{k}" if k in own else k: v for k, v in scored.labels.items()}
+            parts.append(pandas.DataFrame(dict.fromkeys(["set", "case"]) | labels | own))
+        return pandas.concat(parts, ignore_index=True)
+
+    def _scored(self, set_name: str | None) -> Result:
+        if self.status != "ok" or not self.result:
+            raise InputError(
+                f"The run of {self.method} has no images: its status is {self.status}."
+            )
+        if set_name and set_name not in self.result.protocol.sets:
+            raise unknown("set", set_name, self.result.protocol.sets)
+        return self.result
 
     def brief(self) -> dict[str, Any]:
         """The main figures, as `scatterbench run --json` prints them."""
@@ -99,6 +155,14 @@ def publish(job: Job, report: CacheEntry) -> Run:
     if result is not present:
         result.save(path)
     return _run(job, "ok", path, result)
+
+
+def holding_frames(run: Run, cache: Path) -> Run:
+    """The run with its reconstructions open, so that they outlast a temporary cache."""
+    if not (result := run.result):
+        return run
+    frames = {name: find_reconstructions(result, name, cache) for name in result.reconstructions}
+    return replace(run, _frames=frames)
 
 
 def publish_failure(job: Job, error: str) -> Run:

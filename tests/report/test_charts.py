@@ -5,19 +5,19 @@ import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
-import made_up
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import RendererAgg
-from support import ROOT
 
+import made_up
 import scatterbench as sb
 from scatterbench.report.charts import content
 from scatterbench.report.charts.canvas import Canvas, settings
 from scatterbench.report.charts.look import DARK, LIGHT, NARROW, WIDE, Size, palette
 from scatterbench.report.charts.plotting import draw_chart
 from scatterbench.report.charts.rendering import inline_svg, render
+from support import ROOT
 
 
 def latency_charts(results):

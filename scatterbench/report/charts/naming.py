@@ -7,10 +7,12 @@ from scatterbench.ranking.significance import Floats
 
 # From a dot's centre to its name, in heights of a line. Past the first two, a line joins them.
 REACHES = np.array([0.45, 0.7, 1.2, 1.8, 2.6, 3.6])
-ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 DIRECTIONS = np.stack([np.cos(ANGLES), np.sin(ANGLES)], axis=1)
 # Every other dot is at least this many times as far from a name as its own is.
-CLEARLY = 1.4
+CLEARLY = 1.1
+# With this many boxes to choose from, a name is in no danger.
+ENOUGH = 4
 
 
 def place_names(dots: Floats, sizes: Floats, area: Floats, lines: Floats) -> dict[int, Floats]:
@@ -27,8 +29,8 @@ def place_names(dots: Floats, sizes: Floats, area: Floats, lines: Floats) -> dic
         clear = {
             other: _clear(boxes, dots[index], of, dots[other]) for other, of in options.items()
         }
-        # The best box among those that leave room for the most other names.
-        best = np.argmax(sum(room.any(axis=1) for room in clear.values()))
+        # The best box among those that leave the other names the most room.
+        best = np.argmax(sum(np.minimum(room.sum(axis=1), ENOUGH) for room in clear.values()))
         placed[index] = boxes[best]
         options = {other: of[clear[other][best]] for other, of in options.items()}
     return dict(sorted(placed.items()))
@@ -66,9 +68,9 @@ def _candidates(index: int, dots: Floats, size: Floats, area: Floats, lines: Flo
     boxes = np.hstack([inside - size / 2, inside + size / 2])
     gaps = _gaps(boxes, dots) / size[1]
     own, others = gaps[:, index], np.delete(gaps, index, axis=1).min(axis=1, initial=np.inf)
-    fits = (size <= area[2:] - area[:2]).all() & (own > 0.35) & (others > CLEARLY * own + 0.1)
+    fits = (size <= area[2:] - area[:2]).all() & (own > 0.35) & (others > CLEARLY * own + 0.05)
     astray = np.linalg.norm(inside[:, None] - dots, axis=2).argmin(axis=1) != index
     askew = np.abs(inside - dots[index]).min(axis=1) / size[1]
     crossed = (_gaps(boxes, lines) == 0).any(axis=1)
-    cost = own + 2 * crossed + astray + own / np.maximum(others, 1e-9) + 0.2 * askew
+    cost = own + 2 * crossed + astray + 4 * (own / np.maximum(others, 1e-9)) ** 2 + 0.2 * askew
     return boxes[fits][np.argsort(cost[fits].round(6), kind="stable")]

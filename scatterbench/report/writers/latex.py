@@ -1,7 +1,9 @@
 """Tables for a paper. They need only the package booktabs, and compile with pdflatex."""
 
+import re
 import textwrap
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from scatterbench.report.tables.table import WIDEST_TEXT, Cell, Line, Table, one_line, wrappable
@@ -34,7 +36,8 @@ LATEX_FORM = (
 
 
 def write_latex(tables: Iterable[Table]) -> str:
-    parts = [page for table in tables for part in table.split(WIDTH) for page in _pages(part)]
+    labels = Counter[str]()
+    parts = [page for t in tables for part in t.split(WIDTH) for page in _pages(part, labels)]
     runs = ("\n".join(parts[i : i + TABLES_AT_ONCE]) for i in range(0, len(parts), TABLES_AT_ONCE))
     return "% Needs \\usepackage{booktabs}.\n\n" + "\n\\clearpage\n\n".join(runs)
 
@@ -54,7 +57,16 @@ def _character(character: str) -> str:
     return f"(U+{ord(character):04X})"
 
 
-def _pages(table: Table) -> Iterable[str]:
+def _label(table: Table, used: Counter[str]) -> str:
+    """As in tab:fidelity-quality-digits. Later tables that would share one get :2, :3 and so on."""
+    suite = table.context.removeprefix("ours: ").partition(" preset")[0].rpartition(", ")[0]
+    subject = "" if table.kind == "speed" else table.subject
+    label = "-".join(re.findall(r"[A-Za-z0-9.]+", f"{suite} {table.kind} {subject}"))
+    used[label] += 1
+    return f"tab:{label}:{used[label]}" if used[label] > 1 else f"tab:{label}"
+
+
+def _pages(table: Table, labels: Counter[str]) -> Iterable[str]:
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     sized = zip(table.columns, table.widths(), strict=True)
     headings = (_stacked(column.heading, width, column.numeric) for column, width in sized)
@@ -67,6 +79,7 @@ def _pages(table: Table) -> Iterable[str]:
                 r"\begin{table}[!htbp]",
                 r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
                 rf"\caption{{{escape(table.title)} ({escape(table.context)}).}}\smallskip",
+                rf"\label{{{_label(table, labels)}}}",
                 rf"\begin{{tabular}}{{{alignment}}}",
                 r"\toprule",
                 head,

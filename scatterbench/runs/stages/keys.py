@@ -37,6 +37,7 @@ TRAINING_CODE = (
 PREDICTION_CODE = (
     *TRAINING_CODE,
     "prediction/*.py",
+    "runs/reconstructions.py",
     "runs/stages/check.py",
     "runs/stages/predict.py",
 )

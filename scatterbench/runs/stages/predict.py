@@ -8,18 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from scatterbench.cache import CacheEntry, Metadata, locked
-from scatterbench.data.mapping import bounded
 from scatterbench.files import digest, write_text
 from scatterbench.prediction.predictor import Predictor, worth_compiling
 from scatterbench.prediction.stopwatch import measure
 from scatterbench.progress import Pacer
 from scatterbench.protocol.timing import SECONDS
+from scatterbench.runs.reconstructions import FRAMES_FILE
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.check import require_unchanged
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.training.samples import to_tensor
-
-FRAMES_FILE = "reconstructions.float32"
 
 
 def reconstruct(context: StageContext, checked: keys.Checked) -> dict[str, CacheEntry]:
@@ -93,10 +91,6 @@ def _reconstruct(
                     os.fsync(file.fileno())
                     write_text(marker, str(done + 1))
     return {"shape": list(pairs.target.shape)}
-
-
-def open_reconstructions(entry: CacheEntry) -> np.ndarray:
-    return bounded(np.memmap(entry.path / FRAMES_FILE, "<f4", "r", shape=entry.metadata["shape"]))
 
 
 def _groups_done(marker: Path) -> int:

@@ -15,9 +15,9 @@ from scatterbench.progress import Monitor
 from scatterbench.protocol import gallery
 from scatterbench.protocol.result import SetScores, Weights
 from scatterbench.runs.job import RESULT_FILE, WEIGHTS_FILE, Job, Metric
+from scatterbench.runs.reconstructions import FRAMES_FILE, open_reconstructions
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.cases import draw_cases
-from scatterbench.runs.stages.predict import open_reconstructions
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
 from scatterbench.scoring.scores import (
     as_stored,
@@ -66,6 +66,7 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
                 sha256=weights.hashes[WEIGHTS_FILE],
                 output=outputs.checked.samples.get(keys.MADE_UP, {}).get("sketch", {}),
             ),
+            reconstructions={n: e.hashes[FRAMES_FILE] for n, e in outputs.reconstructions.items()},
             notes=[anonymous(note) for note in dict.fromkeys(notes)],
         )
         path = folder / RESULT_FILE
