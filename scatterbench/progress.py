@@ -15,11 +15,15 @@ WORK_PER_SAVE = 20
 
 @dataclass(frozen=True)
 class Monitor:
-    """`progress(stage, done, total)` and `note(text)` reach the user; `stopping` asks to stop."""
+    """`progress(stage, done, total)` and `note(text)` reach the user; `stopping` asks to stop.
+
+    `status(text)` is shown beside the progress, until the stage changes.
+    """
 
     progress: Callable[[str, int, int], None] = field(default=lambda stage, done, total: None)
     note: Callable[[str], None] = field(default=lambda text: None)
     stopping: Callable[[], bool] = field(default=lambda: False)
+    status: Callable[[str], None] = field(default=lambda text: None)
 
     def stop_if_asked(self) -> None:
         if self.stopping():

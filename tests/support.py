@@ -12,8 +12,10 @@ import scatterbench as sb
 from scatterbench.cli.main import main
 from scatterbench.data.catalog import load_registry
 from scatterbench.plugin.options import preset_values
+from scatterbench.prediction.validation import TwinValidator
 from scatterbench.progress import Monitor
 from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.aids.settings import Aids
 from scatterbench.training.loading import factory, load_target
 from scatterbench.training.replay.checkpoints import Checkpoints
 from scatterbench.training.samples import Clips
@@ -58,13 +60,16 @@ def count_parameters(module):
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def fit(method, pairs, folder, monitor=None, acceleration=None, clips=None):
+def fit(method, pairs, folder, monitor=None, acceleration=None, clips=None, twin=None, **aids):
     acceleration = acceleration or Acceleration(CPU)
     Path(folder).mkdir(exist_ok=True)
     samples = dict.fromkeys(("train", "val"), sb.Samples(pairs, acceleration.device))
     if clips is not None:
         samples["train_clips"] = Clips(clips, acceleration.device)
     checkpoints = Checkpoints(Path(folder))
-    training = sb.Training(method, samples, 0, acceleration, checkpoints, monitor or Monitor())
+    validator = twin and TwinValidator(twin, pairs, clips, acceleration, 0)
+    training = sb.Training(
+        method, samples, 0, acceleration, checkpoints, monitor or Monitor(), Aids(**aids), validator
+    )
     method.fit(training)
     return training.history()

@@ -41,7 +41,8 @@ class BBDM(sb.RandomMethod):
             return {"l1": loss}
 
         training.loop(step, settings.train_steps, settings.batch_size, keep=[plateau, average])
-        average.adopt()
+        if not training.chooses_weights:
+            average.adopt()
 
     def forward(self, speckle: Tensor, noise: Tensor) -> Tensor:
         state = speckle = self.grid.place_signed(speckle)

@@ -85,7 +85,8 @@ class FrameEstimator(nn.Module):
             muon(MUON_RATE_FACTOR * rate * torch.minimum(done / MUON_WARM_UP, 1 - done))
             return {curve: loss}
 
-        training.loop(step, steps, path.batch_factor * self.settings.batch_size, keep=[clock, muon])
+        batch_size, decided = path.batch_factor * self.settings.batch_size, len(self.paths) == 1
+        training.loop(step, steps, batch_size, keep=[clock, muon], validate=decided)
 
 
 @torch.no_grad()

@@ -18,6 +18,7 @@ def command(kind: str | None, with_options: bool, as_json: bool) -> None:
     """Show what can be run."""
     from scatterbench.data.catalog import KINDS, list_specs, load_registry
     from scatterbench.plugin.variants import SuiteVariant, suite_options
+    from scatterbench.plugin.options import AID_OPTIONS
 
     found = {name: list_specs(name) for name in ([kind] if kind else KINDS)}
     if "suites" in found:
@@ -40,6 +41,9 @@ def command(kind: str | None, with_options: bool, as_json: bool) -> None:
         print_columns(
             name.capitalize(), [row for spec in specs for row in _rows(spec, with_options)]
         )
+        if with_options and name == "methods":
+            aids = [(aid, option.help) for aid, option in AID_OPTIONS.items()]
+            print_columns("Options of every method that is trained in steps", aids)
 
 
 def _rows(spec: Any, with_options: bool) -> list[tuple[str, str]]:

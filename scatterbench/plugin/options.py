@@ -120,6 +120,15 @@ ADAPTATION_OPTIONS = dict.fromkeys(
     ("output_item", "output_channel", "size_multiple", "signed_range"), OPTIONAL
 )
 
+# What a selector may ask of the shared loop, unless its method has an option of the same name.
+AID_OPTIONS = {
+    "keep_best": Option(False, "End with the weights that did best on validation"),
+    "patience": Option(0, "Stop once so many of 20 validations in a row are worse", minimum=0),
+    "ema": Option(0.0, "Average the weights, with this decay a step", minimum=0, maximum=1),
+    "cosine": Option(False, "Let the learning rate fall along half a cosine"),
+    "warmup": Option(0.0, "Share of the steps in which the rate rises", minimum=0, maximum=1),
+}
+
 
 def spell(value: Value) -> str:
     """A value as it is written in a selector."""

@@ -26,6 +26,10 @@ from scatterbench.training.seeding import seed_everything
 BATCH_PIXELS = THROUGHPUT_BATCH * 128 * 128
 
 
+class NotFinite(MethodError):
+    pass
+
+
 def worth_compiling(preset: Preset, acceleration: Acceleration) -> bool:
     """Tracing a network takes a second or two on a CPU, but compiling takes minutes on CUDA."""
     return preset == "paper" or (preset == "quick" and acceleration.device.type == "cpu")
@@ -106,7 +110,7 @@ class Predictor:
         for moment, numbers in enumerate(moments([*group, *[group[-1]] * (size - len(group))])):
             images, state = self(to_tensor(frames[numbers]), numbers, state)
             if not images.isfinite().all():
-                raise MethodError("It returned NaN or infinity.")
+                raise NotFinite("It returned NaN or infinity.")
             live = [row for row, sequence in enumerate(group) if moment < len(sequence)]
             yield np.array(numbers)[live], to_frames(images[live])
 

@@ -15,7 +15,13 @@ from scatterbench.protocol.limits import MAX_RESULT_BYTES
 KEY = "packed"
 LONG_LISTS: dict[str, Any] = {
     "sets": {"__all__": {"labels", "scores", "stability"}},
-    "training": {"loss_steps", "losses"},
+    "training": {
+        "loss_steps",
+        "losses",
+        "validation_steps",
+        "validation_psnr",
+        "validation_frames",
+    },
     "timing": {"latency_samples_ms", "batch_samples_ms"},
 }
 

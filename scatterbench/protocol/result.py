@@ -165,6 +165,7 @@ class MethodInfo(Record):
 
     Runs with one name, version and options are one method if their `behaviour` is equal too. It
     is empty if the method is `self_contained` and no option names a file, and in format 1.
+    `aids` are the training aids that were turned on. The label names them.
     """
 
     name: str
@@ -178,6 +179,7 @@ class MethodInfo(Record):
     source_digest: str
     self_contained: bool = False
     behaviour: str = ""
+    aids: dict[str, Value] = {}
 
 
 class Hardware(Record):
@@ -203,6 +205,8 @@ class TrainingRecord(Record):
     """`seconds` leaves out `compile_seconds`. `losses` are window means at `loss_steps`.
 
     `random` says whether the method draws random numbers, so that its scores depend on the seed.
+    `validation_psnr` is the mean over `validation_frames` at each of `validation_steps`, and took
+    `validation_seconds` of the `seconds`. With `keep_best`, the weights are those of `best_step`.
     """
 
     seconds: float
@@ -215,6 +219,11 @@ class TrainingRecord(Record):
     random: bool | None = None
     loss_steps: list[Count]
     losses: dict[str, list[Number | None]]
+    validation_steps: list[Count] = []
+    validation_psnr: list[Number | None] = []
+    validation_frames: list[Count] = []
+    validation_seconds: float = 0.0
+    best_step: Count | None = None
 
 
 class Latency(Record):
@@ -301,7 +310,7 @@ class Result(Record):
             and a `summary` of each metric.
         clipped: The share of each set's reconstructed pixels that lay outside [0, 1], if known.
         drop: The fall in mean PSNR across the suite's shift, with its 95% interval.
-        training: Time, steps, parameters, peak memory and loss curves.
+        training: Time, steps, parameters, peak memory, and the loss and validation curves.
         timing: Latency and throughput, with their raw samples.
         weights: Where the weights lie in the cache, and their SHA-256.
         reconstructions: The SHA-256 of each set's reconstructions, which finds them in the cache.

@@ -24,7 +24,8 @@ class ChosenMethod:
     """A method with every option settled. `selector` picks it again on the command line.
 
     `inputs` holds, for each option that names a file, that file's digest. `given` builds a
-    method that lives in this process, and has no target.
+    method that lives in this process, and has no target. `aids` are those of `AID_OPTIONS` that
+    are turned on: they go to the loop, and `options` to the constructor.
     """
 
     spec: MethodSpec
@@ -35,10 +36,17 @@ class ChosenMethod:
     error: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
     given: Callable[..., Any] | None = None
+    aids: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def follows_validation(self) -> bool:
+        """Whether its predictions decide on its weights, so that every option retrains."""
+        return not self.aids.keys().isdisjoint(("keep_best", "patience"))
 
     @property
     def training_options(self) -> dict[str, Value]:
-        return {name: v for name, v in self.options.items() if self.spec.options[name].retrains}
+        declared, every = self.spec.options, self.follows_validation
+        return {name: v for name, v in self.options.items() if every or declared[name].retrains}
 
     def info(self) -> MethodInfo:
         return MethodInfo(
@@ -52,6 +60,7 @@ class ChosenMethod:
             options={n: disguised(v) if isinstance(v, str) else v for n, v in self.options.items()},
             source_digest=self.source.digest,
             self_contained=self.spec.self_contained,
+            aids=dict(self.aids),
         )
 
 

@@ -1,4 +1,4 @@
-"""What training has cost, and how its losses fell."""
+"""What training has cost, and how its losses and its validation score moved."""
 
 import math
 from collections.abc import Sequence
@@ -20,6 +20,24 @@ class History:
     compile_seconds: float = 0.0
     loss_steps: list[int] = field(default_factory=list)
     losses: dict[str, list[float | None]] = field(default_factory=dict)
+    validation_steps: list[int] = field(default_factory=list)
+    validation_psnr: list[float | None] = field(default_factory=list)
+    validation_frames: list[int] = field(default_factory=list)
+    validation_seconds: float = 0.0
+    best_step: int | None = None
+
+    def add_validation(self, psnr: float | None, frames: int, seconds: float) -> None:
+        self.validation_steps.append(self.steps)
+        self.validation_psnr.append(None if psnr is None else round(psnr, 3))
+        self.validation_frames.append(frames)
+        self.validation_seconds += seconds
+
+    def latest(self) -> str:
+        """The last point of each curve, in words."""
+        last = {name: curve[-1] for name, curve in self.losses.items()}
+        words = [f"{name} {value:.3g}" for name, value in last.items() if value is not None]
+        scores = (psnr for psnr in self.validation_psnr[-1:] if psnr is not None)
+        return ", ".join([*words, *(f"validation {psnr:.2f} dB" for psnr in scores)])
 
 
 @dataclass

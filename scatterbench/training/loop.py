@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,11 +15,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from scatterbench.errors import MethodError, Outdated
+from scatterbench.errors import MethodError, Outdated, describe
 from scatterbench.files import derive_seed, digest
 from scatterbench.progress import Monitor, Pacer
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.adapting.channels import EachChannel
+from scatterbench.training.aids.selection import Selection
+from scatterbench.training.aids.settings import Aids
+from scatterbench.training.aids.validating import ValidationPlan, Validator
 from scatterbench.training.graphs import graphed
 from scatterbench.training.history import History, LossWindow
 from scatterbench.training.method import BaseMethod
@@ -26,9 +30,9 @@ from scatterbench.training.optimiser import Optimiser, Schedule, constant
 from scatterbench.training.replay.checkpoints import OPENING_STEPS, Checkpoints, Opening
 from scatterbench.training.replay.python_state import PythonState
 from scatterbench.training.replay.sketches import Sketch, sketch
-from scatterbench.training.samples import Batch, Samples
+from scatterbench.training.samples import Batch, Clips, Samples
 from scatterbench.training.seeding import seed_everything
-from scatterbench.training.tensor_files import load_tensors, plain_copies
+from scatterbench.training.tensor_files import load_tensors, plain_copies, under
 
 CURVE_POINTS = 100
 # Compiling takes about two minutes, which a shorter run does not win back.
@@ -49,6 +53,8 @@ class Training:
             has "clips" and the suite has them.
         val_clips: The same, for validation.
         device: Where the method and its batches are.
+        chooses_weights: Whether `keep_best` or `ema` is on, so that each loop ends with the best or
+            the averaged weights. A method that has an average of its own should then leave it out.
     """
 
     def __init__(
@@ -59,6 +65,8 @@ class Training:
         acceleration: Acceleration,
         checkpoints: Checkpoints,
         monitor: Monitor,
+        aids: Aids | None = None,
+        validator: Validator | None = None,
     ) -> None:
         if isinstance(method, EachChannel):
             method, samples = method.grey, {name: s._by_channel() for name, s in samples.items()}
@@ -68,6 +76,9 @@ class Training:
         self.seconds_in_loops = 0.0
         self._method, self._acceleration, self._monitor = method, acceleration, monitor
         self._checkpoints = checkpoints
+        self._aids, self._validator = aids or Aids(), validator
+        self.chooses_weights = self._aids.keep_best or self._aids.ema > 0
+        self._why_not_validated = "no `training.loop` validates"
         # The Python names that earlier loops have changed, which are therefore no settings.
         self._varied: set[str] = set()
         self._optimisers: list[Optimiser] = []
@@ -97,11 +108,16 @@ class Training:
             betas: Adam's decay rates for the mean of the gradient and of its square.
             weight_decay: AdamW's decoupled decay. With 0 this is plain Adam.
             schedule: Maps the share of the loop that is done, in [0, 1), to a factor on the rate,
-                as `linear_decay` does. By default the rate is constant.
+                as `linear_decay` does. By default the rate is constant. The option `cosine`
+                replaces it (docs/training.md).
         """
-        made = Optimiser(
-            parameters, learning_rate, betas, weight_decay, schedule, self._acceleration
-        )
+        aids = self._aids
+        falling = aids.cosine_schedule if aids.cosine else schedule
+
+        def factor(done: float) -> float:
+            return aids.warmth(done) * falling(done)
+
+        made = Optimiser(parameters, learning_rate, betas, weight_decay, factor, self._acceleration)
         self._optimisers.append(made)
         return made
 
@@ -114,11 +130,12 @@ class Training:
         samples: Samples | None = None,
         unpaired: bool = False,
         keep: Sequence[nn.Module] = (),
+        validate: bool = True,
     ) -> None:
-        """Train: call `step` on shuffled batches, with seeding, acceleration and checkpoints.
+        """Train: call `step` on shuffled batches, with validation, acceleration and checkpoints.
 
         The method is in training mode meanwhile, and in eval mode afterwards. A checkpoint holds
-        the method, its optimisers, and the Python values that the step changes (docs/plugins.md).
+        the method, its optimisers, and the Python values that the step changes (docs/training.md).
 
         Args:
             step: Takes a `Batch`, updates the weights, and returns the losses to plot, as in
@@ -128,6 +145,8 @@ class Training:
             samples: What to draw from, such as `train_clips`. By default `train`.
             unpaired: Draw the targets independently of the speckle, as CycleGAN does.
             keep: Modules to checkpoint that are no part of the method, such as a discriminator.
+            validate: False for a loop whose work the method's images do not show, such as a trial.
+                It is then not validated, and `keep_best`, `patience` and `ema` leave it alone.
         """
         started = time.perf_counter()
         self._loops += 1
@@ -135,7 +154,7 @@ class Training:
         compiled = self._acceleration.graphs and steps >= COMPILE_FROM_STEPS
         self._acceleration.prepare(self._method.networks(), compiled)
         batches = _Batches(samples or self.train, batch_size, unpaired, (self.seed, self._loops))
-        loop = _Loop(self, step, steps, batches, keep)
+        loop = _Loop(self, step, steps, batches, keep, validate)
         loop.run()
         self._varied |= loop.python.changed_names
         self._acceleration.release(self._method.eval().networks())
@@ -143,7 +162,7 @@ class Training:
         self.seconds_in_loops += time.perf_counter() - started
 
     def history(self) -> History:
-        """The steps taken, the seconds spent and the loss curves so far."""
+        """The steps taken, the seconds spent and the curves so far."""
         self._acceleration.synchronize()
         now, compiling = time.perf_counter(), self._acceleration.compile_seconds
         self._history.seconds += max(now - self._clock - compiling, 0)
@@ -151,13 +170,26 @@ class Training:
         self._clock, self._acceleration.compile_seconds = now, 0.0
         return self._history
 
+    def _require_aids_used(self) -> None:
+        """After `fit`: a row must not be named after an aid that did nothing."""
+        aids, scores = self._aids, self._history.validation_psnr
+        if (aids.cosine or aids.warmup) and not (self._optimisers and self._loops):
+            raise MethodError("cosine and warmup need `training.optimiser` and `training.loop`.")
+        if aids.ema and not self._loops:
+            raise MethodError("ema needs a `fit` that calls `training.loop`.")
+        if aids.follow_validation and all(score is None for score in scores):
+            cause = "its images were never finite" if scores else self._why_not_validated
+            raise MethodError(f"keep_best and patience need a validation score, but {cause}.")
+
 
 class _Batches:
     """Each epoch shows every pair once. A batch depends on its number alone."""
 
     def __init__(self, samples: Samples, size: int, unpaired: bool, seed: tuple[int, int]) -> None:
-        self._samples, self._size, self._unpaired, self._seed = samples, size, unpaired, seed
+        self._samples, self._unpaired, self._seed = samples, unpaired, seed
         self.plan = [len(samples), size, unpaired]
+        self.size, self.clips = size, isinstance(samples, Clips)
+        self.frames = size * samples.labels["object"][0].size
 
     def __getitem__(self, index: int) -> Batch:
         batch = self._draw(index, "pairs")
@@ -167,7 +199,7 @@ class _Batches:
 
     def _draw(self, index: int, stream: str) -> Batch:
         seed, count = derive_seed(*self._seed, stream), len(self._samples)
-        epochs, places = np.divmod(np.arange(index * self._size, (index + 1) * self._size), count)
+        epochs, places = np.divmod(np.arange(index * self.size, (index + 1) * self.size), count)
         chosen = [_shuffled(seed, e, count)[p] for e, p in zip(epochs, places, strict=True)]
         return self._samples.take(np.array(chosen))
 
@@ -182,17 +214,41 @@ class _Loop:
         steps: int,
         batches: _Batches,
         keep: Sequence[nn.Module],
+        validate: bool,
     ) -> None:
         self._training, self._step, self._steps, self._batches = training, step, steps, batches
         self._checkpoints, self._optimisers = training._checkpoints, training._optimisers
-        self._parts: list[Any] = [training._method, *self._optimisers, *keep]
+        self._selection = Selection(training._method, training._aids if validate else Aids())
+        self._parts: list[Any] = [training._method, *self._optimisers, *keep, self._selection]
         optimised = (parameter for made in self._optimisers for parameter in made.parameters)
         self.python = PythonState(step, [training._method, *keep], optimised)
         self._run_step = graphed(self._losses, training._acceleration)
         self._window, self._done = LossWindow(), 0
         self._names: list[str] = []
+        self._predicting_has_effects = False
+        self._validation = self._plan_validation() if validate else ValidationPlan()
 
     def run(self) -> None:
+        before = self._training._history.steps
+        self._take_all_steps()
+        if self._done < self._steps:
+            self._training._acceleration.notify(
+                f"It stopped early, after {self._done:,} of {self._steps:,} steps."
+            )
+        if (best := self._selection.adopt()) is not None:
+            self._training._history.best_step = before + best
+
+    @property
+    def _is_over(self) -> bool:
+        return self._done == self._steps or self._selection.out_of_patience
+
+    @property
+    def _next_may_be_last(self) -> bool:
+        """A finished loop's checkpoint must be from just before its last step."""
+        may_stop = self._done + 1 in self._validation.steps and self._selection.has_one_chance_left
+        return may_stop or self._done + 1 == self._steps
+
+    def _take_all_steps(self) -> None:
         training, opening = self._training, self._opening()
         if not any(self._checkpoints.agreeing(training._loops, opening)):
             written = _bytes_written()
@@ -209,18 +265,18 @@ class _Loop:
         if checkpoint := self._checkpoints.find(training._loops, opening):
             opening = self._skip_to(checkpoint, opening)
         pace = Pacer(training._monitor, "training", self._steps)
-        while self._done < self._steps:
-            if not pace.is_save_due(self._done) and self._done + 1 < self._steps:
-                self._take_step()
+        while not self._is_over:
+            if not (pace.is_save_due(self._done) or self._next_may_be_last):
+                self._take_step(shown=True)
                 continue
             tensors, metadata = self._snapshot()
-            self._take_step()
+            self._take_step(shown=True)
             training.history()
             with pace.saving():
                 self._checkpoints.save(opening, tensors, metadata | {"next": self._sketch()})
             training._clock = time.perf_counter()
 
-    def _take_step(self) -> None:
+    def _take_step(self, shown: bool = False) -> None:
         training, index = self._training, self._done
         # Seeded by its number, a step is the same whether or not the run was interrupted.
         seed_everything(training.device, training.seed, training._loops, index)
@@ -230,8 +286,50 @@ class _Loop:
         self._window.rows.append((self._names, losses))
         self._done += 1
         training._history.steps += 1
-        if self._done % math.ceil(self._steps / CURVE_POINTS) == 0 or self._done == self._steps:
+        self._selection.average.update(self._done)
+        if validates := self._done in self._validation.steps:
+            self._validate()
+        if plots := self._done % math.ceil(self._steps / CURVE_POINTS) == 0 or self._is_over:
             self._window.add_point_to(training._history)
+        if shown and (validates or plots):
+            training._monitor.status(training._history.latest())
+
+    def _plan_validation(self) -> ValidationPlan:
+        """The plan is empty if the method cannot predict yet."""
+        training, deciding = self._training, self._training._aids.follow_validation
+        if training._validator is None or not self._steps:
+            return ValidationPlan()
+        started = time.perf_counter()
+        try:
+            with self.python.undoing() as changed:
+                cost = training._validator.cost(self._selection.weights)
+        except Exception as error:
+            if deciding and isinstance(error, torch.OutOfMemoryError):
+                raise
+            training._why_not_validated = f"it cannot predict ({describe(error).rstrip('.')})"
+            return ValidationPlan()
+        self._predicting_has_effects = bool(changed)
+        training._history.validation_seconds += time.perf_counter() - started
+        return ValidationPlan.of(self._steps, self._batches.frames, cost, deciding)
+
+    def _validate(self) -> None:
+        """Every step is seeded anew, so the random numbers that this draws disturb nothing."""
+        training, batches = self._training, self._batches
+        assert training._validator
+        training._acceleration.synchronize()
+        started, weights = time.perf_counter(), self._selection.weights
+        try:
+            with self.python.undoing() if self._predicting_has_effects else nullcontext():
+                score, frames = training._validator.score(
+                    weights, self._validation.frames, batches.size, batches.clips
+                )
+        except Exception:
+            # A curve is not worth a training, but a choice of weights must not hang on a mishap.
+            if training._aids.follow_validation:
+                raise
+            score, frames = None, 0
+        training._history.add_validation(score, frames, time.perf_counter() - started)
+        self._selection.observe(score, self._done)
 
     def _losses(self, speckle: Tensor, target: Tensor) -> list[Tensor]:
         losses = self._step(Batch(speckle, target))
@@ -266,9 +364,9 @@ class _Loop:
     def _skip_to(self, checkpoint: Path, opening: Opening) -> Opening:
         try:
             tensors, metadata = load_tensors(checkpoint)
-            self.python.restore(metadata["python"], _under("python", tensors))
+            self.python.restore(metadata["python"], under("python", tensors))
             for index, part in enumerate(self._parts):
-                part.load_state_dict(_under(str(index), tensors))
+                part.load_state_dict(under(str(index), tensors))
         except Exception as error:
             raise Outdated([checkpoint], repr(error)) from error
         self._done, self._window = metadata["done"], LossWindow(metadata["window"])
@@ -290,11 +388,6 @@ def _bytes_written() -> int:
     """By this process. macOS keeps no count."""
     counts = psutil.Process().io_counters() if hasattr(psutil.Process, "io_counters") else None
     return getattr(counts, "write_chars", getattr(counts, "write_bytes", 0))
-
-
-def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    split = ((name.split("/", 1), tensor) for name, tensor in tensors.items())
-    return {name: tensor for (first, name), tensor in split if first == prefix}
 
 
 @lru_cache(maxsize=4)

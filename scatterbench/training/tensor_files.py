@@ -26,6 +26,12 @@ def plain_copies(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Those called `prefix/name`, by that name."""
+    split = ((name.partition("/"), tensor) for name, tensor in tensors.items())
+    return {name: tensor for (first, _, name), tensor in split if first == prefix}
+
+
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:
     # One metadata key, as several come out in a random order and would change the file's digest.
     header = {"scatterbench": json.dumps({"format": FORMAT, **metadata})}

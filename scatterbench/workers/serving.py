@@ -46,6 +46,9 @@ class _Parent:
     def note(self, text: str) -> None:
         self.send("note", (text,))
 
+    def status(self, text: str) -> None:
+        self.send("status", (text,))
+
     def stop(self, *signal_and_frame: object) -> None:
         self.stopping = True
 
@@ -73,7 +76,7 @@ def serve(connection: Connection, task: str) -> None:
     try:
         arguments = connection.recv()
         threading.Thread(target=parent.listen, daemon=True).start()
-        monitor = Monitor(parent.progress, parent.note, lambda: parent.stopping)
+        monitor = Monitor(parent.progress, parent.note, lambda: parent.stopping, parent.status)
         answer = resolve_name(task)(monitor, *arguments)
         for value in answer if isinstance(answer, Iterator) else [answer]:
             sys.stdout.flush()

@@ -77,6 +77,7 @@ def stand_in_training(border):
         val=train,
         train_clips=Clips(pairs, META),
         seed=0,
+        chooses_weights=False,
         device=META,
         optimiser=optimiser,
         loop=loop,

@@ -17,6 +17,9 @@ class NotesDisplay:
     def progress(self, label: str, stage: str, done: int, total: int) -> None:
         """An empty `stage` means that the work called `label` is over."""
 
+    def status(self, label: str, text: str) -> None:
+        """The latest figures of the stage that is under way, such as its loss."""
+
     def note(self, label: str, text: str) -> None:
         print(printable(f"{label}: {text}" if label else text), file=sys.stderr, flush=True)
 
@@ -25,27 +28,36 @@ class NotesDisplay:
 
     def monitor(self, label: str, stopping: Callable[[], bool] = lambda: False) -> Monitor:
         # Every stage builds the method, and would repeat its notes.
-        return Monitor(partial(self.progress, label), cache(partial(self.note, label)), stopping)
+        progress, note = partial(self.progress, label), cache(partial(self.note, label))
+        return Monitor(progress, note, stopping, partial(self.status, label))
 
 
 class LogDisplay(NotesDisplay):
-    """For logs: a line when a stage starts, and now and then while it lasts."""
+    """For logs: a line when a stage starts, now and then while it lasts, and its last figures."""
 
     def __init__(self) -> None:
         self._stages: dict[str, tuple[str, float, int]] = {}
         self._printed: dict[str, float] = {}
+        self._status: dict[str, str] = {}
+
+    def status(self, label: str, text: str) -> None:
+        self._status[label] = text
 
     def progress(self, label: str, stage: str, done: int, total: int) -> None:
         now = time.monotonic()
         current, started, first = self._stages.get(label, ("", now, 0))
         if stage != current or not first:
             self._stages[label] = (stage, now, done)
+        if stage != current and (last := self._status.pop(label, "")):
+            self.note(label, f"{current} ended at {last}")
         if stage and stage != current:
             self.note(label, stage)
             self._printed[label] = now
         elif 0 < first < done and now > self._printed[label] + LINE_SECONDS:
             minutes, seconds = divmod(round((now - started) * (total - done) / (done - first)), 60)
-            self.note(label, f"{stage} {done}/{total}, {minutes}:{seconds:02} left")
+            left = f"{minutes}:{seconds:02} left"
+            parts = f"{stage} {done}/{total}", self._status.get(label), left
+            self.note(label, ", ".join(filter(None, parts)))
             self._printed[label] = now
 
 
@@ -62,6 +74,7 @@ class BarDisplay(NotesDisplay):
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TimeRemainingColumn(compact=True),
+            progress.TextColumn("{task.fields[status]}", markup=False),
             console=Console(stderr=True),
             transient=True,
             # Drawing competes with the method that is being timed.
@@ -75,10 +88,14 @@ class BarDisplay(NotesDisplay):
         if stage and label not in self._tasks:
             self._bars.start()
             text = printable(f"{label}: {stage}" if label else stage)
-            task = self._bars.add_task(text, total=total or None, completed=done)
+            task = self._bars.add_task(text, total=total or None, completed=done, status="")
             self._tasks[label] = (stage, total), task
         elif stage:
             self._bars.update(self._tasks[label][1], completed=done)
+
+    def status(self, label: str, text: str) -> None:
+        if label in self._tasks:
+            self._bars.update(self._tasks[label][1], status=printable(text))
 
     def close(self) -> None:
         self._bars.stop()

@@ -9,7 +9,7 @@ from pathlib import Path
 from scatterbench.cache import Metadata, cache_root, obtain
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import digest, disguised, file_digest, nearby
-from scatterbench.plugin.options import ADAPTATION_OPTIONS, Option, Preset
+from scatterbench.plugin.options import ADAPTATION_OPTIONS, AID_OPTIONS, Option, Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.selector import Selector, spell_changes
 from scatterbench.plugin.source import SourceCode, harness_digest, is_file_target
@@ -65,14 +65,23 @@ def _points(
 ) -> Iterator[ChosenMethod]:
     adapting = {name: o for name, o in ADAPTATION_OPTIONS.items() if name in selector.grid}
     spec = replace(spec, options={**adapting, **spec.options})
-    for values in selector.expand(spec.options, preset):
-        changes = spell_changes(values, spec.options, preset)
+    offered = {n: o for n, o in AID_OPTIONS.items() if n not in spec.options and _may_loop(spec)}
+    options = {**spec.options, **offered}
+    for point in selector.expand(options, preset):
+        changes = spell_changes(point, options, preset)
+        values = {name: value for name, value in point.items() if name not in offered}
+        aids = {name: point[name] for name, o in offered.items() if point[name] != o.default}
         # An option may name a file, such as a checkpoint, that is read from anywhere by any means.
         texts = {name: value for name, value in values.items() if isinstance(value, str)}
         inputs = {n: file_digest(Path(t)) for n, t in texts.items() if os.path.isfile(t)}  # noqa: PTH113
         yield ChosenMethod(
-            spec, values, spec.name + changes, shown + changes, source, inputs=inputs
+            spec, values, spec.name + changes, shown + changes, source, inputs=inputs, aids=aids
         )
+
+
+def _may_loop(spec: MethodSpec) -> bool:
+    """Of other people's methods, only `fit` can tell whether they use the shared loop."""
+    return "train_steps" in spec.options or not spec.self_contained
 
 
 def _file_spec(text: str) -> tuple[MethodSpec, str]:

@@ -34,6 +34,8 @@ TRAINING_CODE = (
     "runs/stages/context.py",
     "runs/stages/train.py",
 )
+# These affect the weights only where the validation score decides on them.
+VALIDATION_CODE = ("prediction/predictor.py", "prediction/validation.py", "protocol/metrics.py")
 PREDICTION_CODE = (
     *TRAINING_CODE,
     "prediction/*.py",
@@ -138,7 +140,8 @@ class Outputs:
 
 
 def trainings(job: Job) -> Trainings:
-    inputs = [_method(job, job.method.training_options), job.seed, harness_digest(*TRAINING_CODE)]
+    code = harness_digest(*TRAINING_CODE, *VALIDATION_CODE * job.method.follows_validation)
+    inputs = [_method(job, job.method.training_options), job.seed, code]
     slot = _slot(job, "weights", job.training_dataset, inputs)
     return Trainings(slot.path.with_name(slot.path.name[:16]), slot.label)
 
@@ -211,6 +214,7 @@ def _method(job: Job, options: Mapping[str, object]) -> list[object]:
     return [
         code,
         dict(options),
+        dict(job.method.aids),
         files,
         data,
         job.calibration_digest,

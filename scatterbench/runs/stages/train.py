@@ -5,18 +5,22 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from scatterbench.cache import CacheEntry, Metadata, locked
 from scatterbench.errors import Outdated
 from scatterbench.files import disguised
+from scatterbench.plugin.options import preset_values
 from scatterbench.plugin.specs import EACH_CHANNEL
 from scatterbench.prediction.soundness import Probe
+from scatterbench.prediction.validation import TwinValidator
 from scatterbench.protocol.result import TrainingRecord
 from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
 from scatterbench.training.adapting.channels import EachChannel
+from scatterbench.training.aids.settings import Aids
 from scatterbench.training.loop import Training
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.checkpoints import Checkpoints
@@ -91,9 +95,29 @@ def _fit(context: StageContext, checkpoints: Checkpoints) -> tuple[BaseMethod, T
         for name, split in context.job.training_data.items()
     }
     seed, acceleration = context.job.seed, context.acceleration
-    training = Training(method, samples, seed, acceleration, checkpoints, context.monitor)
+    chosen: Mapping[str, Any] = context.job.method.aids
+    aids, validator = Aids(**chosen), _validator(context)
+    training = Training(
+        method, samples, seed, acceleration, checkpoints, context.monitor, aids, validator
+    )
     method.fit(training)
+    training._require_aids_used()
     return method, training
+
+
+def _validator(context: StageContext) -> TwinValidator:
+    job, data = context.job, context.job.training_data
+    # Other options share these weights and their curve, which must not depend on who came first.
+    usual = preset_values(job.method.spec.options, job.settings.preset)
+    options = {**job.method.options, **usual, **job.method.training_options}
+    clips = data["val_clips"].pairs() if "val_clips" in data else None
+    return TwinValidator(
+        lambda: context.new_method(options),
+        data["val"].pairs(),
+        clips,
+        context.acceleration,
+        job.seed,
+    )
 
 
 def _record(context: StageContext, method: BaseMethod, training: Training) -> TrainingRecord:

@@ -7,6 +7,7 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any
@@ -111,13 +112,22 @@ class PythonState:
         for name, tensor in tensors.items():
             number, index = map(int, name.split("/"))
             grouped[number][index] = tensor
-        for ((*parent, key), node), own in zip(nodes, grouped, strict=True):
-            holder = self._latest.holders[tuple(parent)]
-            present = holder.values.get(key)
-            value = decode(node, own, present)
-            if value is not present or key == "<state>":
-                holder.set(key, value)
-            self._changed.add((*parent, key))
+        for (address, node), own in zip(nodes, grouped, strict=True):
+            _put(self._latest, tuple(address), node, own)
+            self._changed.add(tuple(address))
+
+    @contextmanager
+    def undoing(self) -> Iterator[list[Address]]:
+        """Put back the values that the block changes, and list their addresses."""
+        before, changed = self._survey(), list[Address]()
+        copies = {a: [t.detach().clone() for t in own] for a, (_, own) in before.plain.items()}
+        try:
+            yield changed
+        finally:
+            now = self._survey().checksums
+            changed += (a for a in before.plain if now.get(a) != before.checksums[a])
+            for address in changed:
+                _put(before, address, before.plain[address][0], dict(enumerate(copies[address])))
 
     def _code(self) -> set[CodeType]:
         """The step's code, and that of the functions and modules that it calls by name."""
@@ -188,6 +198,14 @@ class PythonState:
         if not self._settled:
             self._originals[key] = value
         return key in self._originals
+
+
+def _put(survey: _Survey, address: Address, node: Any, tensors: Mapping[int, Tensor]) -> None:
+    holder, key = survey.holders[address[:-1]], address[-1]
+    present = holder.values.get(key)
+    value = decode(node, tensors, present)
+    if value is not present or key == "<state>":
+        holder.set(key, value)
 
 
 def _leaves(node: Any) -> Iterator[Any]:

@@ -1,0 +1,1 @@
+"""What the loop does between steps: validating, averaging the weights and keeping the best."""
