@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import scatterbench as sb
 from scatterbench.cli.main import main
+from scatterbench.plugin.options import AID_OPTIONS
 from scatterbench.plugin.selector import Selector
 from support import ROOT, write
 
@@ -43,7 +44,7 @@ def test_commands_name_real_flags_methods_options_and_targets(page):
         words = shlex.split(line, comments=True)
         for selector in map(Selector.parse, parsed(words).get("method", []) * (words[0] == "run")):
             if not re.fullmatch(r"all|METHOD|.*\.py:\w+", selector.name):
-                selector.expand(METHODS[selector.name].options, "quick")
+                selector.expand(AID_OPTIONS | dict(METHODS[selector.name].options), "quick")
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"(?:^|`)make ([\w-]+)", text, re.MULTILINE)) <= set(targets)
 

@@ -17,8 +17,8 @@ from scatterbench.cli.output import print_columns
 def command(kind: str | None, with_options: bool, as_json: bool) -> None:
     """Show what can be run."""
     from scatterbench.data.catalog import KINDS, list_specs, load_registry
-    from scatterbench.plugin.variants import SuiteVariant, suite_options
     from scatterbench.plugin.options import AID_OPTIONS
+    from scatterbench.plugin.variants import SuiteVariant, suite_options
 
     found = {name: list_specs(name) for name in ([kind] if kind else KINDS)}
     if "suites" in found:

@@ -30,6 +30,7 @@ from scatterbench.files import nearby
     metavar="SUITE",
     help="Score the weights from --suite on this suite's sets instead. Repeatable.",
 )
+@click.option("--start-from", metavar="MODEL", help="Fine-tune a result or a .safetensors file.")
 @click.option("--seed", multiple=True, type=int, default=[0], help="Training seed. Repeatable.")
 @click.option("--data-seed", type=int, default=0, help="Seed of the simulated data.")
 @click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")

@@ -12,10 +12,10 @@ from torch import Tensor
 from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import replacing
-from scatterbench.models.trained import cached_weights, load_trained
+from scatterbench.models.trained import load_trained
 from scatterbench.prediction.onnx_runtime import open_model
 from scatterbench.protocol.result import Result, load_result
-from scatterbench.runs.job import WEIGHTS_FILE
+from scatterbench.runs.job import WEIGHTS_FILE, cached_weights
 from scatterbench.runs.plan.suites import validation_speckle
 from scatterbench.training.method import StreamMethod
 from scatterbench.training.samples import to_tensor

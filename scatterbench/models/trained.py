@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from scatterbench.cache import CacheEntry, cache_root, read_entry
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.machine import find_devices
@@ -18,7 +17,7 @@ from scatterbench.plugin.source import importing_afresh, is_file_target
 from scatterbench.prediction.predictor import Predictor, worth_compiling
 from scatterbench.prediction.soundness import made_up_probe
 from scatterbench.protocol.result import Result
-from scatterbench.runs.job import WEIGHTS_FILE
+from scatterbench.runs.job import WEIGHTS_FILE, cached_weights
 from scatterbench.runs.stages.snapshot import CODE_FOLDER
 from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import Factory, factory, load_target, new_method
@@ -29,20 +28,6 @@ from scatterbench.training.weights import load_weights
 
 # Fewer frames than this do not win back the time that compiling takes.
 COMPILE_FROM_FRAMES = 1000
-
-
-def cached_weights(result: Result) -> CacheEntry:
-    """The cache entry that holds exactly this result's weights."""
-    label = result.method.label
-    if result.weights is None:
-        raise InputError(f"The run of {label} has no weights.")
-    entry = read_entry(cache_root() / "weights" / Path(result.weights.key).name)
-    if entry is None or entry.hashes.get(WEIGHTS_FILE) != result.weights.sha256:
-        raise InputError(
-            f"The weights of {label} are not in the cache at {cache_root()}. "
-            f"To make them: {result.command}"
-        )
-    return entry
 
 
 @dataclass

@@ -160,12 +160,20 @@ class Protocol(Record):
         return origin_in_words(self.origin)
 
 
+class StartInfo(Record):
+    """The weights that were fine-tuned. `name` is that of their file, or of their `run`'s data."""
+
+    name: str
+    sha256: str
+    run: str = ""
+
+
 class MethodInfo(Record):
     """`label` names the row: the name, with the options that differ from the preset's.
 
     Runs with one name, version and options are one method if their `behaviour` is equal too. It
     is empty if the method is `self_contained` and no option names a file, and in format 1.
-    `aids` are the training aids that were turned on. The label names them.
+    `aids` are the training aids that were turned on. The label names them, and any `start`.
     """
 
     name: str
@@ -180,6 +188,7 @@ class MethodInfo(Record):
     self_contained: bool = False
     behaviour: str = ""
     aids: dict[str, Value] = {}
+    start: StartInfo | None = None
 
 
 class Hardware(Record):

@@ -13,11 +13,14 @@ from scatterbench.cache import cache_root
 from scatterbench.errors import InputError, Stopped, unknown
 from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
+from scatterbench.protocol.result import Result
 from scatterbench.runs.executors.display import make_display
 from scatterbench.runs.executors.local import execute
 from scatterbench.runs.executors.stopping import Stop, deferring_signals
 from scatterbench.runs.job import Request, RunSettings
+from scatterbench.runs.plan.methods import NamedMethod
 from scatterbench.runs.plan.planning import make_plan, settle_preset
+from scatterbench.runs.plan.start import find_start
 from scatterbench.runs.publishing import Run
 
 EXECUTORS = ("local", "slurm")
@@ -64,10 +67,12 @@ def _main_figures(run: Run) -> dict[str, object]:
 
 
 def run(
-    method: str | Sequence[str],
+    method: NamedMethod | Sequence[NamedMethod],
     suite: str | Sequence[str] = "generalization",
     *,
     test_on: str | Sequence[str] = (),
+    options: Mapping[str, object] | None = None,
+    start_from: str | Path | Result | Run | None = None,
     seed: int | Sequence[int] = 0,
     data_seed: int = 0,
     preset: str | None = None,
@@ -90,10 +95,13 @@ def run(
     work so far is saved, and the same call continues it.
 
     Args:
-        method: One selector or several: a name, "name[steps=1|2]", "file.py:Class" or "all".
+        method: One selector or several: a name, "name[steps=1|2]", "file.py:Class" or "all". Or a
+            class itself, from a script or a notebook (docs/training.md).
         suite: One suite or several: a name, "fidelity[depth=1|2]" or "all". Add ".val" to the
             name to score on validation data.
         test_on: Score the weights from `suite` on these suites' sets, in place of its own.
+        options: Values for every method named, as in `{"width": 32, "ema": "0|0.99"}`.
+        start_from: Fine-tune these weights: a run, a result, its file, or a `.safetensors` file.
         seed: One training seed or several.
         data_seed: The seed of simulated data.
         preset: "smoke", "quick" or "paper". By default "paper" with CUDA, and otherwise "quick".
@@ -147,6 +155,8 @@ def run(
         Monitor(note=monitor("").note),
         reuse,
         test_on=_several(test_on),
+        options=options,
+        start=None if start_from is None else find_start(start_from),
     )
     _require_writable(folder, "the results folder", "Choose another with --results")
     if announce or progress:

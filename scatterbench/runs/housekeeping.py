@@ -17,6 +17,7 @@ KINDS = (
     "timings",
     "reports",
     "specs",
+    "classes",
     "digests",
     "devices",
 )

@@ -7,16 +7,41 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from scatterbench.cache import CacheEntry
+from scatterbench.cache import CacheEntry, cache_root, read_entry
 from scatterbench.data.library import StoredSplit
+from scatterbench.errors import InputError
 from scatterbench.files import disguised
 from scatterbench.machine import Device, environment
 from scatterbench.plugin.options import Preset, Value
+from scatterbench.plugin.selector import Selector
 from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec, MetricSpec, SuiteSpec
-from scatterbench.protocol.result import Environment, MethodInfo, Protocol, Result
+from scatterbench.protocol.result import Environment, MethodInfo, Protocol, Result, StartInfo
 
 WEIGHTS_FILE, RESULT_FILE = "weights.safetensors", "result.json"
+
+
+def cached_weights(result: Result) -> CacheEntry:
+    """The cache entry that holds exactly this result's weights."""
+    label = result.method.label
+    if result.weights is None:
+        raise InputError(f"The run of {label} has no weights.")
+    entry = read_entry(cache_root() / "weights" / Path(result.weights.key).name)
+    if entry is None or entry.hashes.get(WEIGHTS_FILE) != result.weights.sha256:
+        raise InputError(
+            f"The weights of {label} are not in the cache at {cache_root()}. "
+            f"To make them: {result.command}"
+        )
+    return entry
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights file that a training begins with. The user named it as `shown`."""
+
+    path: Path
+    shown: str
+    info: StartInfo
 
 
 @dataclass(frozen=True)
@@ -25,7 +50,8 @@ class ChosenMethod:
 
     `inputs` holds, for each option that names a file, that file's digest. `given` builds a
     method that lives in this process, and has no target. `aids` are those of `AID_OPTIONS` that
-    are turned on: they go to the loop, and `options` to the constructor.
+    are turned on: they go to the loop, and `options` to the constructor. A `copied` one was given
+    as a class, so that no command line can name it.
     """
 
     spec: MethodSpec
@@ -37,6 +63,8 @@ class ChosenMethod:
     inputs: Mapping[str, str] = field(default_factory=dict)
     given: Callable[..., Any] | None = None
     aids: Mapping[str, Value] = field(default_factory=dict)
+    start: Start | None = None
+    copied: bool = False
 
     @property
     def follows_validation(self) -> bool:
@@ -61,6 +89,7 @@ class ChosenMethod:
             source_digest=self.source.digest,
             self_contained=self.spec.self_contained,
             aids=dict(self.aids),
+            start=self.start.info if self.start else None,
         )
 
 
@@ -151,7 +180,22 @@ class Job(Request):
         words += ["--seed", str(self.seed), "--device", self.device.hardware.device]
         if self.suite.protocol.data_seed:
             words += ["--data-seed", str(self.suite.protocol.data_seed)]
+        if self.method.start:
+            words += ["--start-from", self.method.start.shown]
+        if self.method.copied:
+            return self._as_call(dict(zip(words[4::2], words[5::2], strict=True)))
         return shlex.join(words if self.settings.accelerate else [*words, "--no-accelerate"])
+
+    def _as_call(self, flags: Mapping[str, str]) -> str:
+        keywords: dict[str, object] = {
+            flag[2:].replace("-", "_"): int(text) if flag.endswith("seed") else text
+            for flag, text in flags.items()
+        }
+        changed = {name: text for name, [text] in Selector.parse(self.method.selector).grid.items()}
+        keywords |= {"options": changed} if changed else {}
+        keywords |= {} if self.settings.accelerate else {"accelerate": False}
+        spelled = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
+        return f"scatterbench.run({self.method.spec.name}, {spelled})"
 
     def result(self, method: MethodInfo | None = None, **outcome: Any) -> Result:
         return Result(

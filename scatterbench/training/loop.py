@@ -302,7 +302,7 @@ class _Loop:
         started = time.perf_counter()
         try:
             with self.python.undoing() as changed:
-                cost = training._validator.cost(self._selection.weights)
+                cost = training._validator.cost(training._method.state_dict())
         except Exception as error:
             if deciding and isinstance(error, torch.OutOfMemoryError):
                 raise

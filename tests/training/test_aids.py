@@ -41,7 +41,7 @@ class Scripted(sb.Method):
         training.loop(step, len(self.levels), 2)
 
     def forward(self, speckle):
-        return self.level.expand_as(speckle)
+        return self.level * torch.ones_like(speckle)
 
 
 class Touchy(nn.Module):

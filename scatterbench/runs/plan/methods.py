@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from scatterbench.cache import Metadata, cache_root, obtain
 from scatterbench.errors import InputError, ScatterbenchError, describe
 from scatterbench.files import digest, disguised, file_digest, nearby
+from scatterbench.plugin.literals import split_outside_brackets
 from scatterbench.plugin.options import ADAPTATION_OPTIONS, AID_OPTIONS, Option, Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.selector import Selector, spell_changes
@@ -18,18 +20,37 @@ from scatterbench.progress import Monitor
 from scatterbench.runs.job import ChosenMethod
 from scatterbench.workers.processes import in_worker
 
+# A selector, or from Python a class or a function that returns a network.
+NamedMethod = str | Callable[..., Any]
+
 
 def choose_methods(
-    selectors: Iterable[str],
+    selectors: Iterable[NamedMethod],
     registry: Registry,
     preset: Preset,
     find_source: Callable[[str], SourceCode],
     monitor: Monitor,
     reuse: bool = False,
+    options: Mapping[str, object] | None = None,
 ) -> list[ChosenMethod]:
-    """One choice for each point of each selector's grid, without repeats."""
+    """One choice for each point of each selector's grid, without repeats.
+
+    `options` are added to every selector, as if they stood in its brackets.
+    """
+    added = {name: split_outside_brackets(str(v), "|") for name, v in (options or {}).items()}
+
+    def expand_class(given: Callable[..., Any]) -> Iterator[ChosenMethod]:
+        from scatterbench.runs.plan.classes import store_class
+
+        target = store_class(given)
+        bare = MethodSpec(name=target.rpartition(":")[2][:64], target=target)
+        points = expand_file(Selector(bare.name, added), bare, bare.name)
+        return (replace(choice, copied=True) for choice in points)
 
     def expand(selector: Selector) -> Iterator[ChosenMethod]:
+        for name in selector.grid.keys() & added.keys():
+            raise InputError(f"{name} is given both in the brackets and in `options`.")
+        selector = replace(selector, grid={**selector.grid, **added})
         if selector.name.endswith(".py"):
             raise InputError(f"Name the class too, as in {selector.name}:MyNetwork.")
         if not is_file_target(selector.name):
@@ -37,7 +58,9 @@ def choose_methods(
             for spec in registry.methods if everything else [registry.methods[selector.name]]:
                 yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
             return
-        bare, shown = _file_spec(selector.name)
+        yield from expand_file(selector, *_file_spec(selector.name))
+
+    def expand_file(selector: Selector, bare: MethodSpec, shown: str) -> Iterator[ChosenMethod]:
         source = find_source(bare.target)
         try:
             spec = _read_spec(bare, source, monitor, reuse)
@@ -49,8 +72,8 @@ def choose_methods(
             yield from _points(selector, spec, shown, source, preset)
 
     choices: dict[str, ChosenMethod] = {}
-    for text in selectors:
-        for choice in expand(Selector.parse(text)):
+    for one in selectors:
+        for choice in expand(Selector.parse(one)) if isinstance(one, str) else expand_class(one):
             first = choices.setdefault(choice.label, choice)
             if first.spec.target != choice.spec.target:
                 raise InputError(
@@ -65,7 +88,7 @@ def _points(
 ) -> Iterator[ChosenMethod]:
     adapting = {name: o for name, o in ADAPTATION_OPTIONS.items() if name in selector.grid}
     spec = replace(spec, options={**adapting, **spec.options})
-    offered = {n: o for n, o in AID_OPTIONS.items() if n not in spec.options and _may_loop(spec)}
+    offered = {n: o for n, o in AID_OPTIONS.items() if n not in spec.options and may_loop(spec)}
     options = {**spec.options, **offered}
     for point in selector.expand(options, preset):
         changes = spell_changes(point, options, preset)
@@ -79,7 +102,7 @@ def _points(
         )
 
 
-def _may_loop(spec: MethodSpec) -> bool:
+def may_loop(spec: MethodSpec) -> bool:
     """Of other people's methods, only `fit` can tell whether they use the shared loop."""
     return "train_steps" in spec.options or not spec.self_contained
 

@@ -1,7 +1,7 @@
 """From what the user asked for to a list of requests. Bad input is refused before any work."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,8 +12,9 @@ from scatterbench.plugin.options import PRESETS, Preset
 from scatterbench.plugin.source import source_of
 from scatterbench.plugin.variants import SuiteVariant, find_suites
 from scatterbench.progress import Monitor
-from scatterbench.runs.job import ChosenMethod, Request, RunSettings, Suite
-from scatterbench.runs.plan.methods import choose_methods
+from scatterbench.runs.job import ChosenMethod, Request, RunSettings, Start, Suite
+from scatterbench.runs.plan.methods import NamedMethod, choose_methods
+from scatterbench.runs.plan.start import require_fitting_starts, starting_from
 from scatterbench.runs.plan.suites import prepare_suite, require_only_test_options
 
 
@@ -43,19 +44,23 @@ class Plan:
         # Controls go first: they take seconds, and then a stopped run already has them.
         seeded = [(control, 0) for control in self.controls]
         seeded += [(method, seed) for method in self.methods for seed in seeds]
-        return [
+        requests = [
             Request(method, suite, seed, settings) for method, seed in seeded for suite in suites
         ]
+        require_fitting_starts(requests, Monitor(monitor.progress))
+        return requests
 
 
 def make_plan(
-    methods: Sequence[str],
+    methods: Sequence[NamedMethod],
     suites: Sequence[str],
     preset: Preset,
     data_seed: int,
     monitor: Monitor,
     reuse: bool = False,
     test_on: Sequence[str] = (),
+    options: Mapping[str, object] | None = None,
+    start: Start | None = None,
 ) -> Plan:
     if not suites:
         raise InputError("Name at least one suite.")
@@ -70,7 +75,8 @@ def make_plan(
     trained, tested = distinct(suites), distinct(test_on)
     for spec in tested:
         require_only_test_options(spec, registry, preset)
-    chosen = choose_methods(methods, registry, preset, find_source, monitor, reuse)
+    chosen = choose_methods(methods, registry, preset, find_source, monitor, reuse, options)
+    chosen = [starting_from(start, choice) for choice in chosen] if start else chosen
     labels = {choice.label for choice in chosen}
     missing = [s.name for s in registry.methods if s.role != "method" and s.name not in labels]
     controls = choose_methods(missing, registry, preset, find_source, monitor)

@@ -32,6 +32,7 @@ TRAINING_CODE = (
     "plugin/literals.py",
     "plugin/neighbours.py",
     "runs/stages/context.py",
+    "runs/stages/start.py",
     "runs/stages/train.py",
 )
 # These affect the weights only where the validation score decides on them.
@@ -215,6 +216,7 @@ def _method(job: Job, options: Mapping[str, object]) -> list[object]:
         code,
         dict(options),
         dict(job.method.aids),
+        job.method.start and job.method.start.info.sha256,
         files,
         data,
         job.calibration_digest,

@@ -5,11 +5,12 @@ from typing import Any
 
 from scatterbench.progress import Monitor
 from scatterbench.runs.job import Job
-from scatterbench.runs.stages import check, predict, score, train
+from scatterbench.runs.stages import check, predict, score, start, train
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.training.loading import load_target
 
 STAGES: dict[str, Callable[..., Any]] = {
+    "start": start.misfit,
     "train": train.train,
     "check": check.check,
     "reconstruct": predict.reconstruct,

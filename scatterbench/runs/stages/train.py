@@ -19,6 +19,7 @@ from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
+from scatterbench.runs.stages.start import load_start
 from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.aids.settings import Aids
 from scatterbench.training.loop import Training
@@ -90,6 +91,7 @@ def train(
 
 def _fit(context: StageContext, checkpoints: Checkpoints) -> tuple[BaseMethod, Training]:
     method = context.new_method()
+    load_start(context, method)
     samples = {
         name: (Clips if name.endswith("_clips") else Samples)(split.pairs(), context.device)
         for name, split in context.job.training_data.items()

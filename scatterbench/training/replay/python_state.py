@@ -112,9 +112,13 @@ class PythonState:
         for name, tensor in tensors.items():
             number, index = map(int, name.split("/"))
             grouped[number][index] = tensor
-        for (address, node), own in zip(nodes, grouped, strict=True):
-            _put(self._latest, tuple(address), node, own)
-            self._changed.add(tuple(address))
+        for ((*parent, key), node), own in zip(nodes, grouped, strict=True):
+            holder = self._latest.holders[tuple(parent)]
+            present = holder.values.get(key)
+            value = decode(node, own, present)
+            if value is not present or key == "<state>":
+                holder.set(key, value)
+            self._changed.add((*parent, key))
 
     @contextmanager
     def undoing(self) -> Iterator[list[Address]]:
@@ -124,10 +128,14 @@ class PythonState:
         try:
             yield changed
         finally:
-            now = self._survey().checksums
-            changed += (a for a in before.plain if now.get(a) != before.checksums[a])
+            now = self._survey()
+            changed += (a for a in before.plain if now.checksums.get(a) != before.checksums[a])
             for address in changed:
-                _put(before, address, before.plain[address][0], dict(enumerate(copies[address])))
+                holder, key = before.holders[address[:-1]], address[-1]
+                tensors = dict(enumerate(copies[address]))
+                value = decode(before.plain[address][0], tensors, holder.values[key])
+                if value is not now.holders.get(address[:-1], holder).values.get(key):
+                    holder.set(key, value)
 
     def _code(self) -> set[CodeType]:
         """The step's code, and that of the functions and modules that it calls by name."""
@@ -198,14 +206,6 @@ class PythonState:
         if not self._settled:
             self._originals[key] = value
         return key in self._originals
-
-
-def _put(survey: _Survey, address: Address, node: Any, tensors: Mapping[int, Tensor]) -> None:
-    holder, key = survey.holders[address[:-1]], address[-1]
-    present = holder.values.get(key)
-    value = decode(node, tensors, present)
-    if value is not present or key == "<state>":
-        holder.set(key, value)
 
 
 def _leaves(node: Any) -> Iterator[Any]:
