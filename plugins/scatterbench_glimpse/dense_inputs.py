@@ -8,6 +8,8 @@ from scatterbench_frames.reduction import TINY, Size, at_most, averaging, over_m
 
 VIEW_SIDE = 64
 SPECTRUM_CROP, SPECTRUM_BINS = 128, 32
+# This root of the power has nearly the same noise all over the spectrum.
+ROOT = 4
 
 
 def _middle(images: Tensor, size: Size) -> Tensor:
@@ -68,3 +70,15 @@ class SmoothedLogSpectrum(nn.Module):
         real, imaginary = torch.view_as_real(spectrum).unbind(-1)
         power = torch.addcmul(real * real, imaginary, imaginary)
         return ((self.rows @ power @ self.columns.T).flatten(1) / (height * width) + TINY).log()
+
+    def frequencies(self) -> Tensor:
+        """2×bins: each bin's frequency across and down, with Nyquist's as 1."""
+        down = self.rows @ torch.fft.fftfreq(2 * self.size[0], 0.5)
+        across = self.columns @ torch.fft.rfftfreq(2 * self.size[1], 0.5)
+        return torch.cartesian_prod(down, across).T.flip(0)
+
+
+def shape_and_level(log_power: Tensor) -> Tensor:
+    """A root of each spectrum over its mean, and then the log of that mean."""
+    level = log_power.exp().mean(1, keepdim=True).log()
+    return torch.cat([((log_power - level) / ROOT).exp(), level], 1)

@@ -9,11 +9,18 @@ from torch.nn import functional
 
 import scatterbench as sb
 from scatterbench_frames.reduction import at_most
-from scatterbench_glimpse.dense_inputs import AmplitudeViews, SmoothedLogSpectrum, stationarity
+from scatterbench_glimpse.computed_pairs import ComputedPairs
+from scatterbench_glimpse.dense_inputs import (
+    AmplitudeViews,
+    SmoothedLogSpectrum,
+    shape_and_level,
+    stationarity,
+)
 from scatterbench_glimpse.experts import ExpertOutputs, Experts
 from scatterbench_glimpse.loss import log_errors
 from scatterbench_glimpse.moves import moved
 from scatterbench_glimpse.path import CHUNK, LossFunction, ReconstructionPath
+from scatterbench_glimpse.screen_fit import fit_media
 from scatterbench_glimpse.synthetic_spectra import SpectrumSynthesiser
 
 IMAGE_SIDE = 32
@@ -21,8 +28,8 @@ IMAGE_SIDE = 32
 FOREIGN_SHARE, DRIFTED_SHARE = 0.15, 0.35
 # The spread of the log of the factor that each bin of a training spectrum is multiplied by.
 GRAIN = 0.5
-# This root of the power has nearly the same noise all over the spectrum.
-ROOT = 4
+# Recorded pairs for each computed one, where there are any. With more, it learns them by heart.
+RECORDED_SHARE = 0.25
 # Training frames give about 0.03 behind a fibre, and over 0.5 behind a diffuser.
 LEAST_STATIONARITY, STATIONARITY_FRAMES = 0.15, 256
 TRUST_OFFSETS = [half / 2 for half in range(-4, 13)]
@@ -66,9 +73,9 @@ class DensePath(ReconstructionPath):
             image = functional.interpolate(image, self.target_size, mode="bilinear")
         return image, outputs.hidden[..., None, None]
 
-    def calibrate(self, sample: sb.Batch) -> LossFunction:
+    def calibrate(self, sample: sb.Batch, train: sb.Samples) -> LossFunction:
         targets = functional.adaptive_avg_pool2d(sample.target, self.size)
-        spectra = _shape_and_level(torch.cat([*map(self.spectrum, sample.speckle.split(CHUNK))]))
+        spectra = shape_and_level(torch.cat([*map(self.spectrum, sample.speckle.split(CHUNK))]))
         self.standard_pixels.calibrate(self.views(sample.speckle).flatten(1))
         self.standard_spectra.calibrate(spectra)
         spread_out = sample.speckle[:: math.ceil(len(targets) / STATIONARITY_FRAMES)]
@@ -76,6 +83,8 @@ class DensePath(ReconstructionPath):
             # Left blind, that expert learns what objects look like, which no drift can spoil.
             self.standard_spectra.gain.zero_()
         self.network.start_from(targets.mean(0).flatten())
+        if self.standard_spectra.gain > 0 and (media := fit_media(train, self.size)):
+            return partial(self._screen_loss, ComputedPairs(media, self.spectrum, self._features))
         return partial(self._loss, SpectrumSynthesiser(targets, self.standard_spectra(spectra)))
 
     @torch.no_grad()
@@ -90,32 +99,44 @@ class DensePath(ReconstructionPath):
         self.network.trust.bias.add_(TRUST_OFFSETS[int(errors.argmin())])
 
     def _run_experts(self, views: Tensor, speckle: Tensor) -> ExpertOutputs:
-        spectra = self.standard_spectra(_shape_and_level(self.spectrum(speckle)))
+        spectra = self._features(self.spectrum(speckle))
         return ExpertOutputs(*self.network(self.standard_pixels(views.flatten(1)), spectra))
+
+    def _features(self, log_power: Tensor) -> Tensor:
+        return self.standard_spectra.forward(shape_and_level(log_power))
+
+    def _regrained(self, speckle: Tensor) -> Tensor:
+        log_power = self.spectrum(speckle)
+        return self._features(log_power + GRAIN * torch.randn_like(log_power))
 
     def _loss(self, synthesiser: SpectrumSynthesiser, batch: sb.Batch, done: Tensor) -> Tensor:
         target = functional.adaptive_avg_pool2d(batch.target, self.size)
-        pixels = self.standard_pixels(_drifted(self.views(batch.speckle)).flatten(1))
-        log_power = self.spectrum(batch.speckle)
-        regrained = _shape_and_level(log_power + GRAIN * torch.randn_like(log_power))
+        views, recorded = _drifted(self.views(batch.speckle)), self._regrained(batch.speckle)
         synthetic, bent = synthesiser.pairs_like(target)
-        spectra = torch.cat([self.standard_spectra(regrained), synthetic])
-        outputs = ExpertOutputs(*self.network(pixels, spectra))
+        return self._error(views, torch.cat([recorded, synthetic]), torch.cat([target, bent]))
+
+    def _screen_loss(self, computed: ComputedPairs, batch: sb.Batch, done: Tensor) -> Tensor:
+        target = functional.adaptive_avg_pool2d(batch.target, self.size)
+        frames, spectra, bent = computed.like(target)
+        kept = math.ceil(RECORDED_SHARE * len(target))
+        views = _drifted(self.views(torch.cat([batch.speckle[:kept], frames])))
+        spectra = torch.cat([self._regrained(batch.speckle[:kept]), spectra])
+        return self._error(views, spectra, torch.cat([target[:kept], bent]))
+
+    def _error(self, views: Tensor, spectra: Tensor, targets: Tensor) -> Tensor:
+        """There is a spectrum for each of `targets`, and a view for the first of them."""
+        outputs = ExpertOutputs(*self.network(self.standard_pixels(views.flatten(1)), spectra))
         # Each expert learns alone. The blend teaches only the trust.
         blend = outputs._replace(
             from_pixels=outputs.from_pixels.detach(),
-            from_spectrum=outputs.from_spectrum[: len(target)].detach(),
+            from_spectrum=outputs.from_spectrum[: len(views)].detach(),
         ).blend()
         images = self._image(torch.cat([outputs.from_pixels, blend, outputs.from_spectrum]))
-        return log_errors(images, torch.cat([target, target, target, bent])).mean()
+        viewed = targets[: len(views)]
+        return log_errors(images, torch.cat([viewed, viewed, targets])).mean()
 
     def _image(self, flat: Tensor) -> Tensor:
         return flat.unflatten(1, (1, *self.size))
-
-
-def _shape_and_level(log_power: Tensor) -> Tensor:
-    level = log_power.exp().mean(1, keepdim=True).log()
-    return torch.cat([((log_power - level) / ROOT).exp(), level], 1)
 
 
 def _drifted(views: Tensor) -> Tensor:

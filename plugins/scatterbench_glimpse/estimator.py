@@ -55,7 +55,9 @@ class FrameEstimator(nn.Module):
 
     def fit(self, training: sb.Training) -> None:
         sample = calibration_sample(training.train, self.geometry)
-        objectives = {name: path.calibrate(sample) for name, path in self.paths.items()}
+        objectives = {
+            name: path.calibrate(sample, training.train) for name, path in self.paths.items()
+        }
         del sample
         steps = self.settings.train_steps
         if len(objectives) > 1:

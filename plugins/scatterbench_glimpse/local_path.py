@@ -55,7 +55,7 @@ class LocalPath(ReconstructionPath):
         image, features = self.network(self.grid.place(speckle))
         return self.grid.output(image), features
 
-    def calibrate(self, sample: sb.Batch) -> LossFunction:
+    def calibrate(self, sample: sb.Batch, train: sb.Samples) -> LossFunction:
         self.network.calibrate(*sample)
         return self._loss
 

@@ -24,8 +24,8 @@ class ReconstructionPath(nn.Module):
     batch_factor = 1
     rate_factor, weight_decay = 1.0, 0.0
 
-    def calibrate(self, sample: sb.Batch) -> LossFunction:
-        """Take the data's scales from some training pairs, and say what to minimise."""
+    def calibrate(self, sample: sb.Batch, train: sb.Samples) -> LossFunction:
+        """Take the data's scales from a sample of `train`, and say what to minimise."""
         raise NotImplementedError
 
     def for_muon(self) -> list[nn.Parameter]:

@@ -10,12 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from scatterbench_frames.reduction import TINY
+from scatterbench_glimpse.bending import bent
 
 # In units of the Gram matrix's mean eigenvalue.
 PENALTY = 0.5
-# Standard deviations, with the image's half side as 1.
-STRETCH, SHIFT, BEND = 0.08, 0.02, 0.05
-BEND_KNOTS = 4
 
 
 def _autocorrelation(images: Tensor) -> Tensor:
@@ -23,18 +21,6 @@ def _autocorrelation(images: Tensor) -> Tensor:
     spectrum = torch.fft.rfft2(images, (2 * height, 2 * width))
     lags = torch.fft.irfft2(spectrum * spectrum.conj())[..., :height, :]
     return functional.normalize(lags.flatten(1))
-
-
-def _bent(images: Tensor) -> Tensor:
-    count, device = len(images), images.device
-    noise = torch.randn(count, 2, 3, device=device)
-    affine = torch.eye(2, 3, device=device) + torch.cat(
-        [STRETCH * noise[..., :2], SHIFT * noise[..., 2:]], -1
-    )
-    knots = BEND * torch.randn(count, 2, BEND_KNOTS, BEND_KNOTS, device=device)
-    bends = functional.interpolate(knots, images.shape[-2:], mode="bicubic").permute(0, 2, 3, 1)
-    grid = functional.affine_grid(affine, list(images.shape), align_corners=False) + bends
-    return functional.grid_sample(images, grid, "bicubic", "border", False).clamp(0, 1)
 
 
 class SpectrumSynthesiser:
@@ -57,8 +43,8 @@ class SpectrumSynthesiser:
     def pairs_like(self, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Spectra, and the bent copies of `targets` that they stand for."""
         count, device = len(targets), targets.device
-        bent = _bent(targets)
+        copies = bent(targets)
         residuals = self.residuals[torch.randint(len(self.residuals), (count,), device=device)]
         # With the sign reversed, a residual is the grain of a diffuser that training does not have.
         signs = 2 * torch.randint(2, (count, 1), device=device) - 1
-        return self.expected(bent) + signs * residuals, bent
+        return self.expected(copies) + signs * residuals, copies
