@@ -66,6 +66,14 @@ def test_a_blocked_beam_and_a_flash_do_not_derail_it(tracker, press):
     assert pcc(images[-20:], target) > pcc(alone(tracker, speckle), target) - 0.02
 
 
+def test_an_object_that_stays_does_not_bend_the_matrix(tracker, press):
+    target = press[1][3:4].expand(80, -1, -1, -1)
+    noise = torch.randn(80, 1, 41, 41, generator=torch.Generator().manual_seed(0))
+    light = GEOMETRY.medium(target)
+    images, _ = follow(tracker, light + noise * (light / 2000).sqrt())
+    assert pcc(images[-10:], target[:10]) > pcc(images[:10], target[:10]) - 0.005
+
+
 def test_its_few_points_agree_with_the_whole_forward_model(tracker, press):
     fibre, target = tracker.fibre, press[1][:8]
     outputs = complex_rows(fibre.matrix) @ fibre.launch(target).T
