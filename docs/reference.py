@@ -38,6 +38,7 @@ TASKS = {
     "Read, rank and compare results": (
         "load_result Result leaderboard Leaderboard time_in_turns compare Comparison verify score"
     ),
+    "Draw figures": "figure",
     "Use trained weights": "reconstruct export",
     "Import and look at data": (
         "import_dataset load_dataset Pairs as_float show_dataset export_dataset remove_dataset"

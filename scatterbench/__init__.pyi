@@ -39,6 +39,7 @@ from .protocol.result import Result as Result
 from .protocol.result import load_result as load_result
 from .report.leaderboard import Leaderboard as Leaderboard
 from .report.leaderboard import leaderboard as leaderboard
+from .report.paper.figure import figure as figure
 from .runs.benchmark import Runs as Runs
 from .runs.benchmark import run as run
 from .runs.evaluation import evaluate as evaluate

@@ -20,6 +20,7 @@ COMMANDS = (
     "run",
     "list",
     "leaderboard",
+    "figure",
     "time",
     "compare",
     "verify",

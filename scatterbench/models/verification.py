@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,13 +17,13 @@ from scatterbench.errors import InputError, describe
 from scatterbench.files import file_digest
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import source_of
-from scatterbench.plugin.variants import find_suite, is_installed
+from scatterbench.plugin.variants import is_installed
 from scatterbench.progress import Monitor
 from scatterbench.protocol.limits import check_weights_size, open_npz
-from scatterbench.protocol.result import Protocol, Result, Verification, load_result
+from scatterbench.protocol.result import Result, Verification, load_result
 from scatterbench.runs.job import Suite
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.runs.plan.suites import prepare_suite
+from scatterbench.runs.plan.suites import installed_suite
 from scatterbench.scoring.consistency import inconsistencies
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
 from scatterbench.scoring.scores import as_stored, score_frames
@@ -110,7 +109,7 @@ def verify(
     if stored.status == "failed":
         return VerificationReport(path, "summaries", problems, {})
     try:
-        suite = _installed_suite(protocol, registry)
+        suite = installed_suite(protocol, registry)
     except InputError as error:
         return VerificationReport(path, "summaries", problems, {}, describe(error))
     if suite.error:
@@ -133,13 +132,6 @@ def verify(
         mark = Verification(level=level, date=datetime.now(UTC), scores_digest=stored.scores_digest)
         stored.model_copy(update={"verification": mark}).save(path)
     return VerificationReport(path, level, problems, shifts)
-
-
-def _installed_suite(protocol: Protocol, registry: Registry) -> Suite:
-    spec = find_suite(protocol.suite, registry)
-    trained_on = find_suite(protocol.trained_on, registry) if protocol.trained_on else None
-    data = (registry, protocol.preset, protocol.data_seed)
-    return prepare_suite(spec, *data, False, cache(source_of), Monitor(), trained_on=trained_on)
 
 
 def _protocol_problems(result: Result, suite: Suite) -> Iterator[str]:

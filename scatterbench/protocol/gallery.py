@@ -81,6 +81,19 @@ def load_gallery(result_path: Path) -> dict[str, Cases]:
         return {name: Cases(**arrays) for name, arrays in parts.items()}
 
 
+def checked_cases(cases: Cases, result_path: Path, count: int) -> Cases:
+    """The cases, if they are pictures of images in a set of `count`."""
+    index = cases.index
+    parts = [f for f in (cases.reconstruction, cases.speckle, cases.target) if f is not None]
+    whole = index.dtype.kind in "iu" and index.ndim == 1 and all(0 <= i < count for i in index)
+    whole = whole and all(f.ndim == 3 or (f.ndim == 4 and f.shape[3] == 3) for f in parts)
+    whole = whole and all(f.dtype == np.uint8 and len(f) == len(index) > 0 for f in parts)
+    if not (whole and all(0 < side <= LARGEST_SIDE for f in parts for side in f.shape[1:])):
+        path = result_path.with_suffix(GALLERY_SUFFIX)
+        raise InputError(f"{path} does not hold the board's cases.")
+    return cases
+
+
 def _thumbnails(frames: Frames, white: float) -> Frames:
     pictures = [Image.fromarray(frame) for frame in to_bytes(frames, white)]
     for picture in pictures:

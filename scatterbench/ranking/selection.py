@@ -16,6 +16,10 @@ def matches(pattern: str, *names: str) -> bool:
     return any(re.fullmatch(expression, name) for name in names)
 
 
+def is_named(row: Row, pattern: str) -> bool:
+    return matches(pattern, row.name, row.method.label)
+
+
 def new_name(row: Row, rename: Mapping[str, str]) -> str:
     """Rows that share a label keep what tells them apart."""
     label = row.method.label

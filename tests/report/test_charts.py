@@ -116,6 +116,13 @@ def test_curves_hold_the_results_own_numbers():
     assert {"seed 0", "seed 1", "Training step"} <= set(texts(render(loss, "svg", WIDE)))
 
 
+def test_validation_scores_get_a_chart_too():
+    curve = {"validation_steps": [0, 500, 1000], "validation_psnr": [None, 20.0, 24.0]}
+    result = made_up.edited(made_up.result(), lambda content: content["training"].update(curve))
+    _, validation = content.training_charts(sb.leaderboard(result).boards[0].rows[0])
+    assert (validation.series[0].x, validation.series[0].y) == ((500, 1000), (20, 24))
+
+
 def test_matplotlib_is_loaded_only_to_draw_and_pyplot_never():
     script = """
 import sys

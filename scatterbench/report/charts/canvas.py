@@ -1,7 +1,7 @@
 """A matplotlib figure that is laid out in points, which is far quicker than using its axes."""
 
 import io
-import textwrap
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -16,16 +16,9 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from scatterbench.report.charts.look import Size, Theme
-from scatterbench.report.tables.table import one_line, wrappable
+from scatterbench.report.tables.table import one_line
 
 FONT, LEADING, DPI = "DejaVu Sans", 1.25, 600
-CREATOR = "scatterbench figure"
-# Without dates, so that the same input gives the same bytes.
-METADATA: dict[str, dict[str, str | None]] = {
-    "pdf": {"Creator": CREATOR, "CreationDate": None},
-    "svg": {"Creator": CREATOR, "Date": None},
-    "png": {"Software": CREATOR},
-}
 
 
 @contextmanager
@@ -38,6 +31,7 @@ def settings(size: Size, theme: Theme, salt: str) -> Iterator[None]:
         "text.hinting": "no_hinting",
         "text.color": theme.ink,
         "figure.facecolor": theme.paper,
+        "image.composite_image": False,
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": salt,
@@ -58,11 +52,19 @@ def _width_in_ems(text: str) -> float:
 
 def wrapped(text: str, width: float, points: float) -> list[str]:
     """The lines of a text, none wider than `width`."""
-    lines, text = [one_line(text)], wrappable(one_line(text))
-    letters = min(len(text), int(2.5 * width / points))
-    while letters > 0 and any(text_width(line, points) > width for line in lines):
-        lines, letters = textwrap.wrap(text, letters), letters - 1
-    return lines
+    lines = [""]
+    for word in words_of(text):
+        fits_a_line = text_width(word, points) <= width
+        for piece in [word] if fits_a_line else word:
+            if lines[-1] and text_width(lines[-1] + piece, points) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]
+
+
+def words_of(text: str) -> list[str]:
+    """The pieces between which a line may break, as in `net`, `[steps=1,` and `size=2]`."""
+    return re.split(r"(?<=[ ,-])(?! )|(?<=\w)(?=\[)", one_line(text))
 
 
 class Canvas:
@@ -90,15 +92,21 @@ class Canvas:
         self.figure.add_artist(Line2D(x, y, transform=self.points, **style))
 
     def add_note(self, note: str) -> None:
-        self.height += self.line_height / 4
+        self.height += self.line_height / 2
         for line in wrapped(note, self.size.width - 2, self.size.text):
             self.text(1, -self.height - self.line_height / 2, line, color=self.theme.muted)
             self.height += self.line_height
 
-    def save(self, format: str) -> bytes:
+    def save(self, format: str, creator: str) -> bytes:
         width, height = self.size.width, self.height + 1
         self.figure.set_size_inches(width / 72, height / 72)
         self._lift.clear().translate(0, height)
+        # Without dates, so that the same input gives the same bytes.
+        metadata: dict[str, dict[str, str | None]] = {
+            "pdf": {"Creator": creator, "CreationDate": None},
+            "svg": {"Creator": creator, "Date": None},
+            "png": {"Software": creator},
+        }
         file = io.BytesIO()
-        self.figure.savefig(file, format=format, dpi=DPI, metadata=METADATA[format])
+        self.figure.savefig(file, format=format, dpi=DPI, metadata=metadata[format])
         return file.getvalue()

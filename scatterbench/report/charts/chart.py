@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from scatterbench.data.pairs import Frames
 from scatterbench.report.charts.look import Style
 
 
@@ -45,4 +46,20 @@ class Chart:
     x: Axis
     y: Axis
     series: Sequence[Series]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """An 8-bit picture of each case, in grey or in colour, and a score for each or for none."""
+
+    name: str
+    pictures: Frames
+    scores: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    cases: Sequence[int]
+    strips: Sequence[Strip]
     note: str = ""

@@ -48,7 +48,7 @@ def latency_chart(board: Board, set_name: str, machine: Machine, styles: Palette
     caption, lines = f"Timed on {machine}.", []
     if len(idle) < len(dots):
         caption += " Hollow dots were timed while it was busy, and join no front."
-    if len(front := pareto_front(idle)) > 1:
+    if front := pareto_front(idle):
         xs, ys = [x for x, _ in front], [sign * y for _, y in front]
         lines.append(Series("Pareto front", Style(), xs, ys, shape="steps"))
     # Only the best control: the others would squeeze the methods into a corner.
@@ -91,12 +91,13 @@ def label_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Chart
 
 
 def training_charts(row: Row) -> Iterator[Chart]:
-    """A chart for each loss, with a curve for each seed."""
+    """A chart for each loss and for the validation score, with a curve for each seed."""
     charts: dict[str, list[Series]] = {}
     for index, run in enumerate(row.finished):
         if not (record := run.result.training):
             continue
         curves = {name: (record.loss_steps, values) for name, values in record.losses.items()}
+        curves["Validation PSNR (dB)"] = record.validation_steps, record.validation_psnr
         for name, (steps, values) in curves.items():
             if known := [(x, y) for x, y in zip(steps, values, strict=False) if y is not None]:
                 x, y = zip(*known, strict=True)

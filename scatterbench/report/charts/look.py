@@ -57,7 +57,7 @@ DARK = Theme(
 GREY = LIGHT._replace(colours=("#111111", "#777777", "#444444", "#999999"))
 
 # The counts share no factor, so colour and marker repeat together only after 84 methods.
-MARKERS, CONTROL_MARKERS = "os^DvPX<>p*h", "x+1234"
+MARKERS, CONTROL_MARKERS = "os^DPvX*<pd>", "x+1234"
 DASHES: tuple[tuple[float, ...], ...] = ((), (5, 1.5), (5, 1.5, 1, 1.5), (2.5, 1), (8, 1.5))
 DOTTED = (1, 1.6)
 
@@ -82,6 +82,7 @@ def palette(boards: Iterable[Board]) -> dict[str, Style]:
     """Each row's style, by name. Make it from all the boards, so that every chart agrees."""
     roles = {row.name: row.method.role for board in boards for row in board.rows}
     methods = sorted(name for name, role in roles.items() if role == "method")
+    methods.sort(key=lambda name: "[" in name)  # Trying an option then recolours no plain method.
     styles = {name: Style.nth(index) for index, name in enumerate(methods)}
     for index, name in enumerate(sorted(roles.keys() - styles.keys())):
         styles[name] = Style(None, CONTROL_MARKERS[index % len(CONTROL_MARKERS)], DOTTED)

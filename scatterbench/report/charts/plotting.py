@@ -77,17 +77,19 @@ class _Plot:
         frame += [(x, bottom, x, bottom - line / 4) for x in xs]
         frame += [(left, y, left - line / 4, y) for y in ys]
         _segments(canvas, frame, color=canvas.theme.muted, linewidth=thin)
-        free = 0.0
+        # Where each line of labels ends. A label that would collide goes on a lower one.
+        tiers: list[float] = []
         for x, text in zip(xs, self.x.ticks.values(), strict=True):
             half = text_width(text, size.text) / 2
-            if (x := min(x, size.width - half)) - half > free:
-                canvas.text(x, bottom - 0.85 * line, text, ha="center")
-                free = x + half + line / 4
+            x = max(half, min(x, size.width - half))
+            tier = next((tier for tier, end in enumerate(tiers) if end < x - half), len(tiers))
+            tiers[tier : tier + 1] = [x + half + line / 4]
+            canvas.text(x, bottom - (tier + 0.85) * line, text, ha="center")
         for y, text in zip(ys, self.y.ticks.values(), strict=True):
             canvas.text(left - 0.45 * line, y, text, ha="right")
         for index, text in enumerate(self.y_title):
             canvas.text((index + 0.5) * line, (bottom + top) / 2, text, ha="center", rotation=90)
-        canvas.height = 1.5 * line - bottom
+        canvas.height = (len(tiers) + 0.5) * line - bottom
         for text in wrapped(self.chart.x.title, right - left, size.text):
             canvas.text((left + right) / 2, -canvas.height - line / 2, text, ha="center")
             canvas.height += line
@@ -123,7 +125,8 @@ class _Plot:
         area = np.array([self.left + 1, self.bottom + 1, canvas.size.width, 0])
         boxes = place_names(places, sizes, area, np.vstack([np.empty((0, 2)), *strokes]))
         for index, box in boxes.items():
-            canvas.text(*(box[:2] + box[2:]) / 2, dots[index].name, ha="center")
+            x, y = (box[:2] + box[2:]) / 2
+            canvas.text(x, y, dots[index].name, ha="center")
             end = nearest_point(box, places[index])
             if math.dist(end, places[index]) > 0.8 * line:
                 colour = dots[index].style.colour_in(canvas.theme)
@@ -141,7 +144,8 @@ def _scale(axis: Axis, values: Sequence[float], room: float, most_ticks: float) 
         return Scale(low, high, log, dict(axis.ticks))
     first, last = (10**low, 10**high) if log else (low, high)
     if log and high - low > 0.8:
-        steps = (1, 2, 5) if 3 * (high - low) < max(most_ticks, 7) else (1,)
+        fitting = (s for s in ((1, 2, 5), (1, 3)) if len(s) * (high - low) < max(most_ticks, 7))
+        steps = next(fitting, (1,))
         powers = range(math.floor(low), math.ceil(high))
         ticks, form = [n * 10.0**power for power in powers for n in steps], ",.8g"
     else:

@@ -4,23 +4,29 @@ import re
 from html import escape
 
 from scatterbench.files import digest
-from scatterbench.report.charts.chart import Chart
+from scatterbench.report.charts.chart import Chart, Gallery
 from scatterbench.report.charts.look import DARK, LIGHT, WIDE, Size, Theme
 from scatterbench.report.tables.table import one_line
 
 
-def render(chart: Chart, format: str, size: Size, theme: Theme = LIGHT) -> bytes:
+def render(
+    chart: Chart | Gallery, format: str, size: Size, theme: Theme = LIGHT, creator: str = ""
+) -> bytes:
     """As "pdf", "svg" or "png". The same arguments give the same bytes."""
     from scatterbench.report.charts.canvas import Canvas, settings
+    from scatterbench.report.charts.gallery import draw_gallery
     from scatterbench.report.charts.plotting import draw_chart
 
     # Ids differ between charts, since a browser cannot use one that lies in a hidden chart.
     with settings(size, theme, salt=digest(repr((chart, size, theme)))):
         canvas = Canvas(size, theme)
-        draw_chart(canvas, chart)
+        if isinstance(chart, Gallery):
+            draw_gallery(canvas, chart)
+        else:
+            draw_chart(canvas, chart)
         if chart.note:
             canvas.add_note(chart.note)
-        return canvas.save(format)
+        return canvas.save(format, creator)
 
 
 def inline_svg(chart: Chart, size: Size = WIDE, theme: Theme | None = None) -> str:

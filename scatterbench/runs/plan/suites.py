@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
 from scatterbench.data.catalog import load_registry
@@ -11,9 +12,9 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.registry import Registry
-from scatterbench.plugin.source import SourceCode
+from scatterbench.plugin.source import SourceCode, source_of
 from scatterbench.plugin.specs import SuiteSpec
-from scatterbench.plugin.variants import VALIDATION, SuiteVariant
+from scatterbench.plugin.variants import VALIDATION, SuiteVariant, find_suite
 from scatterbench.progress import Monitor
 from scatterbench.protocol.result import PROTOCOL_VERSION, Change, DataIdentity, Protocol
 from scatterbench.runs.job import Metric, Suite
@@ -82,6 +83,14 @@ def prepare_suite(
             _require_fit(training["train"], split, protocol({}, {}))
         sets = {name: without_seen(split, _seen(given, split)) for name, split in sets.items()}
     return Suite(spec, protocol(training, sets), training, clips, sets, metrics)
+
+
+def installed_suite(protocol: Protocol, registry: Registry) -> Suite:
+    """What this installation makes of a result's suite, which may not be what the result had."""
+    spec = find_suite(protocol.suite, registry)
+    trained_on = find_suite(protocol.trained_on, registry) if protocol.trained_on else None
+    data = (registry, protocol.preset, protocol.data_seed)
+    return prepare_suite(spec, *data, False, cache(source_of), Monitor(), trained_on=trained_on)
 
 
 def require_only_test_options(tested: SuiteVariant, registry: Registry, preset: Preset) -> None:
