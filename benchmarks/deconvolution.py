@@ -21,8 +21,8 @@ import torch
 TUNING_FRAMES, TEST_FRAMES = 8, 16
 # Each solver's package, its numbers of iterations, and the settings from which tuning starts.
 SOLVERS = {
-    "admm": ("scatterbench", (1, 2, 3, 5, 7, 10, 14, 20, 30, 50), (2**-6, 2**-6, 2**-1, 2**-3)),
-    "lensless ADMM": ("lensless", (10, 30, 100), (2**-6, 2**-4, 2**-1, 2**-3)),
+    "admm": ("scatterbench", (2, 4, 6, 8, 10, 14, 20, 30), (2**-4, 2**-2, 1, 1)),
+    "lensless ADMM": ("lensless", (5, 10, 30, 100), (2**-6, 2**-4, 2**-1, 2**-3)),
     "lensless FISTA": ("lensless", (30, 100, 300), (1,)),
     "deepinv FISTA": ("deepinv", (30, 100, 300), (2**-4, 1, 2**-1)),
     "deepinv ADMM": ("deepinv", (3, 10, 30), (2**-4, 2**-1, 2**-3)),

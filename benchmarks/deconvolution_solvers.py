@@ -128,7 +128,7 @@ def serve(name: str, path: str) -> None:
         figures = [float(-10 * errors.log10().mean())]
         if timed:
             single = prepare([part[:1] for part in batch], iterations, settings)
-            figures.append(1e3 * min(timeit.repeat(single, number=1, repeat=5 * REPEATS)))
+            figures.append(1e3 * min(timeit.repeat(single, number=1, repeat=3 * REPEATS)))
             figures.append(1e3 * min(timeit.repeat(solve, number=1, repeat=REPEATS)) / len(errors))
         print(json.dumps(figures), file=answers, flush=True)
 

@@ -18,11 +18,17 @@ class Admm(sb.Method):
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = sb.OptionValues(ADMM_OPTIONS, options)
-        self.steps = Steps(Blur(geometry))
+        self.steps = Steps(Blur(geometry), relaxation=1.4)
         self.penalties = nn.Buffer(torch.tensor([START]))
 
     def fit(self, training: sb.Training) -> None:
         tune(self.penalties, self, training.val, self.settings.tuning_frames)
 
     def forward(self, speckle: Tensor) -> Tensor:
-        return self.steps(speckle, self.penalties, self.settings.iterations).clamp(0, 1)
+        blur, tau = self.steps.blur, self.penalties[0, 0]
+        light, transfer = blur(speckle)
+        # Starting from an image that meets the constraints halves the steps. τ follows the noise.
+        guess = blur.target(blur.filtered(light, transfer, tau * (2 + 4 * blur.roughness)))
+        start = blur.spectrum(guess.clamp(0, 1))
+        image = self.steps(light, transfer, start, self.penalties, self.settings.iterations)
+        return image.clamp(0, 1)

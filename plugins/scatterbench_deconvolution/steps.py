@@ -8,8 +8,6 @@ from scatterbench_deconvolution.blur import Blur, power
 
 # τ, μ₁, μ₂ and μ₃, from which tuning starts.
 START = (2.0**-4, 2.0**-4, 2.0**2, 2.0**1)
-# Steps are lengthened by this factor, which must be below 2 (Eckstein and Bertsekas, 1992).
-RELAXATION = 1.8
 
 
 class Steps(nn.Module):
@@ -24,26 +22,27 @@ class Steps(nn.Module):
         x'  = x − (μ₁HᵀH + μ₂DᵀD + μ₃)⁻¹ (HᵀCᵀ(2y₁' − y₁) + Dᵀ(2y₂' − y₂) + 2y₃' − y₃)
 
     where the inverse is a division of spectra. So y₁ needs only the frame's pixels, y₂ only the
-    target's, and a step four Fourier transforms.
+    target's, and a step four Fourier transforms. Each step is lengthened by `relaxation`, which
+    must be below 2.
     """
 
-    def __init__(self, blur: Blur) -> None:
+    def __init__(self, blur: Blur, relaxation: float) -> None:
         super().__init__()
+        self.relaxation = relaxation
         self.blur, (height, width) = blur, blur.medium.target_shape
         ceiling = torch.full(blur.grid, torch.inf)
         ceiling[:height, :width] = 0
         self.ceiling = nn.Buffer(ceiling, persistent=False)
 
-    def forward(self, speckle: Tensor, settings: Tensor, repeats: int = 1) -> Tensor:
-        """Take `repeats` steps with each row of `settings`, which is τ, μ₁, μ₂ and μ₃."""
+    def forward(
+        self, light: Tensor, transfer: Tensor, spectrum: Tensor, settings: Tensor, repeats: int = 1
+    ) -> Tensor:
+        """From x's `spectrum`, take `repeats` steps with each row of τ, μ₁, μ₂ and μ₃."""
         blur, (height, width) = self.blur, self.blur.medium.target_shape
-        light, transfer = blur(speckle)
         strength, back = power(transfer), transfer.conj().resolve_conj()
-        first = settings[0]
-        spectrum = blur.filtered(light, transfer, (first[2] * blur.roughness + first[3]) / first[1])
         duals = [light.new_zeros(())] * 4
         for tau, mu1, mu2, mu3 in settings:
-            inverse = -RELAXATION / (mu1 * strength + mu2 * blur.roughness + mu3)
+            inverse = -self.relaxation / (mu1 * strength + mu2 * blur.roughness + mu3)
             inverse, share, low = inverse.to(spectrum.dtype), mu1 / (1 + mu1), -tau
             for _ in range(repeats):
                 whole = blur.whole(spectrum)
@@ -56,7 +55,7 @@ class Steps(nn.Module):
                 )
                 pairs = list(zip(duals, updated, strict=True))
                 misfit, down, across, pull = (old.lerp(new, 2.0) for old, new in pairs)
-                duals = [old.lerp(new, RELAXATION) for old, new in pairs]
+                duals = [old.lerp(new, self.relaxation) for old, new in pairs]
                 pull[..., :height, :width] -= _divergence(down, across)
                 slope = blur.spectrum(pull).addcmul(back, blur.spectrum(misfit))
                 spectrum = spectrum.addcmul(inverse, slope)

@@ -23,7 +23,7 @@ class AdmmUnet(sb.Method):
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(UNROLLED_OPTIONS, options)
-        self.steps, self.unet = Steps(Blur(geometry)), UNet(settings.width)
+        self.steps, self.unet = Steps(Blur(geometry), relaxation=1.8), UNet(settings.width)
         self.penalties = nn.Buffer(torch.tensor([START] * settings.iterations))
         self.log_factors = nn.Parameter(torch.zeros_like(self.penalties))
 
@@ -46,4 +46,9 @@ class AdmmUnet(sb.Method):
         return (image + self.unet(image)).clamp(0, 1)
 
     def _unrolled(self, speckle: Tensor) -> Tensor:
-        return self.steps(speckle, self.penalties * (PACE * self.log_factors).exp())
+        blur, penalties = self.steps.blur, self.penalties * (PACE * self.log_factors).exp()
+        light, transfer = blur(speckle)
+        # The first step's penalties also set the first guess, which is thus learned.
+        _, mu1, mu2, mu3 = penalties[0]
+        start = blur.filtered(light, transfer, (mu2 * blur.roughness + mu3) / mu1)
+        return self.steps(light, transfer, start, penalties)

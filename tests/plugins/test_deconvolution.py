@@ -90,8 +90,7 @@ def test_admm_finds_the_minimum_that_a_general_solver_does(camera):
         tol=1e-13,
     ).x[:20]
     assert (found < 1e-9).any() and (abs(rough @ found) < 1e-9).any(), "both priors must bite"
-    image = method.steps(speckle, method.penalties, 600)
-    assert image[0].ravel().numpy() == pytest.approx(found, abs=1e-3)
+    assert method(speckle)[0].ravel().numpy() == pytest.approx(found.clip(0, 1), abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["wiener", "admm"])
@@ -129,8 +128,8 @@ def test_admm_unet_learns_every_step_and_the_network(tmp_path):
     geometry, speckle, objects = setting(frames=8, noise=0.3)
     torch.manual_seed(0)
     method = build("admm-unet", "smoke", geometry, train_steps=30)
+    untrained = method(speckle)
     fit(method, sb.Pairs(speckle[:, 0].numpy(), objects[:, 0].numpy()), tmp_path)
-    untrained = method.steps(speckle, method.penalties).clamp(0, 1)
     assert psnr(method(speckle), objects).mean() > psnr(untrained, objects).mean()
     assert method.log_factors[:, 1:].all() and method.unet.head.weight.any()
 
