@@ -46,7 +46,7 @@ from .runs.evaluation import evaluate as evaluate
 from .runs.housekeeping import clear_cache as clear_cache
 from .runs.housekeeping import list_cache as list_cache
 from .runs.publishing import Run as Run
-from .scoring.score_files import score as score
+from .runs.score_images import score as score
 from .training.grid import Grid as Grid
 from .training.loop import Training as Training
 from .training.method import Geometry as Geometry

@@ -2,13 +2,17 @@
 
 import json
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from scatterbench.cli import flags
 from scatterbench.cli.output import print_rich, say
 from scatterbench.files import nearby
+
+if TYPE_CHECKING:
+    from scatterbench.runs.publishing import Run
 
 
 @click.command("run")
@@ -48,25 +52,29 @@ from scatterbench.files import nearby
 @flags.as_json
 def command(as_json: bool, slurm: tuple[str, ...], **options: Any) -> None:
     """Train, score and time methods."""
-    from scatterbench.report.tables.run import run_tables
     from scatterbench.runs.benchmark import how_to_continue, run
 
     settings = {name: value for name, _, value in (item.partition("=") for item in slurm)}
     runs = run(**options, slurm=settings, announce=lambda line: click.echo(line, err=as_json))
-    everything = [*runs, *runs.controls]
+    print_runs(runs, runs.controls, as_json)
+    if any(one.status == "stopped" for one in (*runs, *runs.controls)):
+        say(how_to_continue(options["force"]), err=True)
+    sys.exit(runs.exit_code)
+
+
+def print_runs(runs: "Sequence[Run]", controls: "Sequence[Run]", as_json: bool) -> None:
+    from scatterbench.report.tables.run import run_tables
+
     if as_json:
         click.echo(json.dumps([one.brief() for one in runs], indent=2))
     else:
-        print_rich(run_tables([one.result for one in everything if one.result]))
+        print_rich(run_tables([one.result for one in (*runs, *controls) if one.result]))
         for one in runs:
             for kind, path in (("Result: ", one.path), ("Picture:", one.picture)):
                 if path:
                     say(f"{kind} {nearby(path)}")
-    for one in everything:
+    for one in (*runs, *controls):
         if one.result and one.result.error:
             say(f"{one.method} failed on {one.suite}: {one.result.error}", err=True)
         if one.reason:
             say(f"{one.method} is skipped on {one.suite}: {one.reason}", err=True)
-    if any(one.status == "stopped" for one in everything):
-        say(how_to_continue(options["force"]), err=True)
-    sys.exit(runs.exit_code)

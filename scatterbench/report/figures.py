@@ -27,6 +27,7 @@ KINDS = (
 USUAL_KINDS = tuple(kind for kind in KINDS if kind != "pairs")
 UNEVEN_CALLS = "The mean, since some calls take far longer than the median."
 BUSY = "Timed while the machine was busy, so it may be too slow and is not ranked."
+OUTSIDE = "Made outside scatterbench, which only scored its images. It has no timing."
 ONE_SEED = "One seed, so it is given the spread that seeds usually have."
 
 
@@ -108,6 +109,7 @@ def row_entry(row: Row, figures: Mapping[str, Figure], conditions: Sequence[str]
     ]
     kind: LineKind = "method" if row.method.role == "method" else "control"
     remarks += row.remarks
+    remarks += [OUTSIDE] * any(run.result.weights is None for run in row.finished)
     if EACH_CHANNEL in row.method.uses:
         remarks.append("Written for grey frames, and run on each colour channel.")
     return Entry(row.name, kind if row.finished else "failed", figures, remarks, conditions)

@@ -3,11 +3,9 @@
 import copy
 import inspect
 import re
-import tempfile
-import time
 import uuid
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,18 +14,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from scatterbench.errors import ScatterbenchError
 from scatterbench.files import digest
-from scatterbench.machine import find_devices
 from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec
-from scatterbench.progress import Monitor
 from scatterbench.runs import publishing
-from scatterbench.runs.benchmark import run
 from scatterbench.runs.borrowing import borrowing
-from scatterbench.runs.executors.display import make_display
-from scatterbench.runs.job import ChosenMethod, Request, RunSettings
-from scatterbench.runs.plan.planning import make_plan, settle_preset
+from scatterbench.runs.job import ChosenMethod
+from scatterbench.runs.outside import outside_job
+from scatterbench.runs.plan.planning import settle_preset
 from scatterbench.runs.publishing import Run
 from scatterbench.runs.stages import tasks
 from scatterbench.runs.stages.pipeline import Pipeline
@@ -59,6 +53,7 @@ def evaluate(
     *,
     name: str | None = None,
     each_channel: bool = False,
+    timing: bool = True,
     data_seed: int = 0,
     preset: str | None = None,
     device: str = "auto",
@@ -77,6 +72,7 @@ def evaluate(
         name: The row's name. It supersedes an earlier result of that name. Without one, each call
             makes a new row.
         each_channel: True for a model of grey frames on a suite in colour, where C is otherwise 3.
+        timing: False to leave the timing out, as for a function that only calls another program.
         data_seed: The seed of simulated data.
         preset: As in `run`. It chooses the data, and the board that the row joins.
         device: As in `run`.
@@ -93,27 +89,16 @@ def evaluate(
         print(run.result.sets["rho-1.0"].summary["pcc"].mean)
         ```
     """
-    chosen, place = settle_preset(preset, device), find_devices(device)[0]
+    chosen = settle_preset(preset, device)
     kind = re.sub(r"\W", "", getattr(model, "__name__", type(model).__name__))
     label = name or f"{kind[:50]}-{uuid.uuid4().hex[:6]}"
     spec = MethodSpec(name=label, target="", uses=("outside training",))
     source = SourceCode(Path.cwd(), {}, {}, _code_digest(model))
     build = partial(_build, model=model, each_channel=each_channel)
-    choice = ChosenMethod(spec, {}, label, label, source, given=build)
-    plan = make_plan([], [suite], chosen, data_seed, Monitor(), reuse=True)
-    controls = [control.label for control in plan.controls]
+    command = f"scatterbench.evaluate(model, {suite!r}, name={label!r}, preset={chosen!r})"
+    choice = ChosenMethod(spec, {}, label, label, source, given=build, command=command)
     shared: dict[str, Any] = {"data_seed": data_seed, "device": device, "accelerate": accelerate}
-    # This also makes the data, if they have to be made.
-    run(controls, suite, preset=chosen, results=results, progress=progress, **shared)
-    with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
-        monitor = display.monitor(label)
-        settings = RunSettings(
-            chosen, accelerate, Path(scratch), Path(results).absolute(), time.time()
-        )
-        prepared, *others = plan.prepare(monitor)
-        if others or prepared.error:
-            raise ScatterbenchError(prepared.error or "evaluate takes one suite at a time.")
-        job = Request(choice, prepared, 0, settings).on(place)
+    with outside_job(choice, suite, chosen, results, progress=progress, **shared) as (job, monitor):
         try:
             with borrowing() as borrowed:
 
@@ -123,8 +108,8 @@ def evaluate(
                         return tasks.run_stage(monitor, stage, *arguments)
 
                 borrowed.take(getattr(model, "__self__", None))
-                made = publishing.publish(job, Pipeline(job, monitor, call).report())
-                return publishing.holding_frames(made, Path(scratch))
+                made = publishing.publish(job, Pipeline(job, monitor, call).report(timing))
+                return publishing.holding_frames(made, job.settings.cache)
         except Exception as error:
             return publishing.publish_failure(job, str(explain(error, monitor)))
 

@@ -51,7 +51,7 @@ class ChosenMethod:
     `inputs` holds, for each option that names a file, that file's digest. `given` builds a
     method that lives in this process, and has no target. `aids` are those of `AID_OPTIONS` that
     are turned on: they go to the loop, and `options` to the constructor. A `copied` one was given
-    as a class, so that no command line can name it.
+    as a class, so that no command line can name it. Only one from outside has a `command`.
     """
 
     spec: MethodSpec
@@ -65,6 +65,7 @@ class ChosenMethod:
     aids: Mapping[str, Value] = field(default_factory=dict)
     start: Start | None = None
     copied: bool = False
+    command: str = ""
 
     @property
     def follows_validation(self) -> bool:
@@ -168,11 +169,8 @@ class Job(Request):
 
     @property
     def command(self) -> str:
-        if not self.method.spec.target:
-            preset, name = self.settings.preset, self.method.label
-            return (
-                f"scatterbench.evaluate(model, {self.suite.protocol.suite!r}, {name=}, {preset=})"
-            )
+        if self.method.command:
+            return self.method.command
         words = ["scatterbench", "run", "--method", self.method.selector]
         tested, trained_on = self.suite.protocol.suite, self.suite.protocol.trained_on
         words += ["--suite", trained_on, "--test-on", tested] if trained_on else ["--suite", tested]

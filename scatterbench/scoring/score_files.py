@@ -1,7 +1,7 @@
 """Scores reconstructions that any tool made, by the benchmark's own metrics."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -29,71 +29,34 @@ from scatterbench.scoring.scores import build_set, score_frames
 # A reconstruction meant for [0, 1] can stray this far. One that goes farther is on another scale.
 STRAY = 8
 
+Images = FileSource | ArrayLike
 
-def score(
-    reconstructions: FileSource | ArrayLike,
-    targets: FileSource | ArrayLike,
-    *,
-    reconstruction_range: Range | None = None,
-    target_range: Range | None = None,
-    target_size: Size | None = None,
-    invert_target: bool = False,
-    colour: bool = False,
-    reconstruction_axes: str | None = None,
-    target_axes: str | None = None,
-    reconstruction_shape: Size | None = None,
-    target_shape: Size | None = None,
-    skip_unpaired: bool = False,
-    say: Callable[[str], None] = lambda note: None,
+
+def score_pairs(
+    reconstructions: Images,
+    targets: Images,
+    layouts: tuple[Layout, Layout],
+    reconstruction_range: Range | None,
+    target_range: Range | None,
+    target_size: Size | None,
+    invert_target: bool,
+    colour: bool,
+    skip_unpaired: bool,
+    notes: list[str],
 ) -> SetScores:
-    """Score reconstructions that any tool made, with the benchmark's per-image metrics.
-
-    Args:
-        reconstructions: An N×h×w array, or files as `import_dataset` takes them.
-        targets: The true images, given in the same ways.
-        reconstruction_range: The values that are black and white, such as `(-1, 1)`.
-        target_range: The same for the targets.
-        target_size: Resize the targets to this side, or to this height and width.
-        invert_target: Swap the targets' black and white.
-        colour: Score in RGB, as a suite in colour does. By default the images are turned grey.
-        reconstruction_axes: The order of an array's axes, such as "HWN".
-        target_axes: The same for the targets.
-        reconstruction_shape: A frame's height and width, where the frames are stored flat.
-        target_shape: The same for the targets.
-        skip_unpaired: Leave out the files that have no partner, instead of refusing them.
-        say: Called with a line on each thing that was done to the frames.
-
-    Returns:
-        A set as in a `Result`: `n`, `labels`, `scores` by image and a `summary` of each metric.
-
-    Raises:
-        InputError: The frames cannot be read or paired, or their scale is unclear.
-
-    Example:
-        ```python
-        targets = np.random.default_rng(0).random((4, 16, 16))
-        print(sb.score(0.9 * targets, targets).summary["psnr"].mean)
-        ```
-    """
-    scaling.check_range(reconstruction_range, "--reconstruction-range")
-    scaling.check_range(target_range, "--target-range")
-    notes: list[str] = []
     entries = (
-        _entries(reconstructions, "reconstructions", notes),
-        _entries(targets, "targets", notes),
+        entries_of(reconstructions, "reconstructions", notes),
+        entries_of(targets, "targets", notes),
     )
     matches = match_entries(*entries, "reconstruction", notes, skip_unpaired)
     with ExitStack() as opened:
         sides = [
             Side(
-                opened.enter_context(
-                    Reader(Layout(f"--{noun}-", axes, as_shape(shape)), colour=colour)
-                ),
+                opened.enter_context(Reader(layout, colour=colour)),
                 opened.enter_context(Spool(noun, size=as_shape(size), colour=colour)),
             )
-            for noun, axes, shape, size in (
-                ("reconstruction", reconstruction_axes, reconstruction_shape, None),
-                ("target", target_axes, target_shape, target_size),
+            for layout, noun, size in zip(
+                layouts, ("reconstruction", "target"), (None, target_size), strict=True
             )
         ]
         pairs = load_pairs(matches, sides[0], sides[1])
@@ -104,7 +67,7 @@ def score(
                 f"but its target {wanted.entries[0]} is {spell_shape(wanted.recipe.shape)}."
             )
         wanted_recipe = scaling.target_recipe(wanted, None, target_range, invert_target)
-        limits = reconstruction_range or _reconstruction_range(made, wanted_recipe)
+        limits = reconstruction_range or range_of(made, wanted_recipe)
         if not target_range and limits != wanted_recipe.range:
             _check_target_scale(wanted, wanted_recipe)
         made_recipe = replace(made.recipe, range=limits)
@@ -122,14 +85,12 @@ def score(
             )
 
         if not reconstruction_range and not limits and made.span()[0] < -0.5:
-            _check_not_signed(made, blocks())
+            check_not_signed(made, blocks())
         scores = _score_blocks(blocks(), notes)
         sketches = Sketches()
         for row in range(len(wanted)):
             sketches.add(wanted.read(row))
         objects = find_objects(pairs, wanted, sketches)
-    for note in notes:
-        say(note)
     labels = {
         "object": np.array([objects[pair.name] for pair in pairs]),
         "name": np.array([pair.name for pair in pairs]),
@@ -137,7 +98,7 @@ def score(
     return build_set(labels, scores)
 
 
-def _entries(source: FileSource | ArrayLike, name: str, notes: list[str]) -> list[FileEntry]:
+def entries_of(source: Images, name: str, notes: list[str]) -> list[FileEntry]:
     if isinstance(source, str | os.PathLike):
         return find_entries(source, notes)
     with naming(name):
@@ -160,7 +121,7 @@ def _score_blocks(
     return scores
 
 
-def _reconstruction_range(made: Spool, targets: Recipe) -> Range | None:
+def range_of(made: Spool, targets: Recipe) -> Range | None:
     """The scale that reconstructions are on. It is never fitted to their own values."""
     kind, (low, high) = made.recipe.source_type, made.span()
     unit = kind == "float32" and max(-low, high) <= STRAY
@@ -185,7 +146,7 @@ def _reconstruction_range(made: Spool, targets: Recipe) -> Range | None:
     raise scaling.unclear_scale(made, "so their scale is unclear", likely)
 
 
-def _check_not_signed(made: Spool, blocks: Iterable[tuple[Frames, Frames]]) -> None:
+def check_not_signed(made: Spool, blocks: Iterable[tuple[Frames, Frames]]) -> None:
     """Values far below zero may be errors, unless reading -1 as black clearly fits the targets."""
     errors = np.zeros(4)
     for block, wanted in blocks:

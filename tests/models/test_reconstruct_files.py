@@ -7,11 +7,11 @@ import tifffile
 from PIL import Image
 
 from data.lab_files import noise, save
+from scatterbench import score
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
 from scatterbench.models.reconstruct_files import reconstruct
 from scatterbench.protocol.result import load_result
-from scatterbench.scoring.score_files import score
 from support import cli
 
 X, Y = noise(70, (20, 28), top=4095, dtype=np.uint16), noise(70, (12, 16), seed=1)

@@ -11,8 +11,8 @@ from scipy.stats import pearsonr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from data.lab_files import noise, save
+from scatterbench import score
 from scatterbench.errors import InputError
-from scatterbench.scoring.score_files import score
 from support import cli
 
 TARGETS = noise(11, (14, 20))

@@ -129,15 +129,16 @@ class Checked:
 
 @dataclass(frozen=True)
 class Outputs:
-    """What the method itself produced."""
+    """What the method itself produced. Images from another tool come with nothing else."""
 
-    checked: Checked
+    checked: Checked | None
     reconstructions: Mapping[str, CacheEntry]
-    timing: CacheEntry
+    timing: CacheEntry | None
 
     @property
     def entries(self) -> list[CacheEntry]:
-        return [self.checked.weights, self.timing, *self.reconstructions.values()]
+        weights = self.checked and self.checked.weights
+        return [entry for entry in (weights, self.timing, *self.reconstructions.values()) if entry]
 
 
 def trainings(job: Job) -> Trainings:
@@ -198,7 +199,8 @@ def report_slot(job: Job, outputs: Outputs, metrics: Sequence[Metric]) -> CacheS
         [(entry.path.name, entry.created) for entry in outputs.entries],
         [split.labels_digest for split in job.suite.sets.values()],
         [job.command, repr(job.suite.spec), repr([*metrics]), job.suite.protocol.id],
-        [job.method.info().model_dump(), outputs.checked.behaviour, job.environment.model_dump()],
+        [job.method.info().model_dump(), job.environment.model_dump()],
+        outputs.checked and outputs.checked.behaviour,
         harness_digest(*REPORT_CODE),
     ]
     return _slot(job, "reports", job.suite.protocol.title, inputs)

@@ -29,7 +29,7 @@ class Pipeline:
     call: Call
     fits: dict[object, Fitted | ScatterbenchError] = field(default_factory=dict)
 
-    def report(self) -> CacheEntry:
+    def report(self, timed: bool = True) -> CacheEntry:
         job, checked = self.job, self._checked()
         # Scoring and timing have a process each, so that neither can leave a trace in the other.
         sets = job.suite.sets.items()
@@ -40,7 +40,7 @@ class Pipeline:
         timing_slot = keys.timing_slot(job, checked)
         if job.settings.retime:
             timing_slot.discard(job.settings.started)
-        timing = timing_slot.find() or self.call("time", job, checked)
+        timing = (timing_slot.find() or self.call("time", job, checked)) if timed else None
         outputs = keys.Outputs(checked, reconstructions, timing)
         trusted = all(metric.spec.self_contained for metric in job.suite.metrics)
         report = keys.report_slot(job, outputs, job.suite.metrics).find() if trusted else None

@@ -34,7 +34,7 @@ ScoresBySet = dict[str, list[Any]]
 
 
 def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
-    weights, targets = outputs.checked.weights, job.suite.training["val"].pairs().target
+    targets = job.suite.training["val"].pairs().target
     metrics = [replace(m, fingerprint=fingerprint(m.spec, targets)) for m in job.suite.metrics]
 
     def build(folder: Path) -> Metadata:
@@ -46,10 +46,8 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
             *(note for entry in outputs.entries for note in entry.metadata["notes"]),
             *problems,
         ]
-        uses = list(dict.fromkeys([*job.method.spec.uses, *weights.metadata["uses"]]))
-        learned = {"uses": uses, "behaviour": outputs.checked.behaviour}
         result = job.result(
-            job.method.info().model_copy(update=learned),
+            **_about_method(job, outputs.checked),
             status="ok",
             metrics={
                 m.spec.name: describe_metric(m.spec, m.fingerprint)
@@ -59,13 +57,7 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
             sets=sets,
             clipped={name: clipped_share(images) for name, images in frames.items()},
             drop=psnr_drop(job.suite.protocol, sets),
-            training=weights.metadata["training"],
-            timing=outputs.timing.metadata["timing"],
-            weights=Weights(
-                key=weights.path.name,
-                sha256=weights.hashes[WEIGHTS_FILE],
-                output=outputs.checked.samples.get(keys.MADE_UP, {}).get("sketch", {}),
-            ),
+            timing=outputs.timing and outputs.timing.metadata["timing"],
             reconstructions={n: e.hashes[FRAMES_FILE] for n, e in outputs.reconstructions.items()},
             notes=[anonymous(note) for note in dict.fromkeys(notes)],
         )
@@ -79,6 +71,24 @@ def report(job: Job, monitor: Monitor, outputs: keys.Outputs) -> CacheEntry:
         return {"incomplete": bool(problems)}
 
     return keys.report_slot(job, outputs, metrics).obtain(build, monitor.wait)
+
+
+def _about_method(job: Job, checked: keys.Checked | None) -> dict[str, Any]:
+    if checked is None:
+        return {"method": job.method.info().model_copy(update={"behaviour": "outside"})}
+    weights = checked.weights
+    uses = list(dict.fromkeys([*job.method.spec.uses, *weights.metadata["uses"]]))
+    return {
+        "method": job.method.info().model_copy(
+            update={"uses": uses, "behaviour": checked.behaviour}
+        ),
+        "training": weights.metadata["training"],
+        "weights": Weights(
+            key=weights.path.name,
+            sha256=weights.hashes[WEIGHTS_FILE],
+            output=checked.samples.get(keys.MADE_UP, {}).get("sketch", {}),
+        ),
+    }
 
 
 def _score_all(

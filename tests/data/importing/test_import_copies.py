@@ -8,9 +8,9 @@ from PIL import Image
 from scipy import ndimage
 
 from data.lab_files import noise, save, stored
+from scatterbench import score
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
-from scatterbench.scoring.score_files import score
 from scatterbench_datasets.objects import mnist
 from scatterbench_datasets.targets import Display
 

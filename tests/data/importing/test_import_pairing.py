@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data.lab_files import assert_holds, noise, save
+from scatterbench import score
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.data.importing.matching.pairing import match_entries
 from scatterbench.data.importing.reader import FileEntry
 from scatterbench.errors import InputError
-from scatterbench.scoring.score_files import score
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(12, (14, 20)), noise(12, (14, 20), seed=1)

@@ -10,9 +10,9 @@ from PIL import Image, ImageOps
 from scipy.io import savemat
 
 from data.lab_files import assert_holds, noise, read, save, save_mat73
+from scatterbench import score
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
-from scatterbench.scoring.score_files import score
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 X, Y = noise(6), noise(6, seed=1)

@@ -140,3 +140,9 @@ def _type(kind: str) -> np.dtype[Any]:
     if kind not in _TYPES:
         raise UnusableError(f"it is a MATLAB {kind}. Save the frames as a numeric array")
     return np.dtype(_TYPES[kind])
+
+
+def variable_name(name: str) -> str:
+    """As MATLAB's makeValidName spells it: `rho_1_0` for `rho-1.0`, and `x0um` for `0um`."""
+    plain = re.sub(r"[^A-Za-z0-9]", "_", name)
+    return plain if plain[:1].isalpha() else f"x{plain}"
