@@ -3,11 +3,11 @@ from .conformance.method_check import assert_conforms as assert_conforms
 from .conformance.method_check import check_method as check_method
 from .data.calibration import Calibration as Calibration
 from .data.catalog import list_specs as list_specs
+from .data.exporting import export_dataset as export_dataset
 from .data.importing.importer import import_dataset as import_dataset
 from .data.importing.store import remove_dataset as remove_dataset
 from .data.pairs import Pairs as Pairs
 from .data.pairs import as_float as as_float
-from .data.viewing import export_dataset as export_dataset
 from .data.viewing import load_dataset as load_dataset
 from .data.viewing import show_dataset as show_dataset
 from .errors import IncomparableError as IncomparableError

@@ -106,13 +106,13 @@ def show(name: str, **options: Any) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--out", metavar="FILE.npz", required=True)
+@click.option("--out", metavar="FILE", required=True, help="It ends in .npz, .mat or .h5.")
 @data_seed_option
 @preset_option
 @flags.replace
 def export(name: str, **options: Any) -> None:
     """Write each <split>_speckle and <split>_target as float32 frames, and any calibration."""
-    from scatterbench.data.viewing import export_dataset
+    from scatterbench.data.exporting import export_dataset
 
     say(f"Wrote {export_dataset(name, say=say, **options)}")
 

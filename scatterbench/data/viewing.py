@@ -1,24 +1,18 @@
-"""Any dataset, built in or imported: as pairs, as a picture or as one NPZ file."""
+"""Any dataset, built in or imported: as pairs or as a picture."""
 
 import os
-import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy
 
-from scatterbench.data.calibration import Calibration, to_arrays
 from scatterbench.data.catalog import load_registry
-from scatterbench.data.importing.formats.arrays import read_npy, write_npy
-from scatterbench.data.importing.formats.layout import Layout, array_frames
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import open_split
 from scatterbench.data.outputs import check_output
-from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames, Pairs, as_float
+from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.data.sheet import Panel, PictureRow, draw_sheet, is_sheet_of_pairs, white_point
-from scatterbench.files import as_file_name, replacing
+from scatterbench.files import as_file_name
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.specs import Origin, origin_in_words
 from scatterbench.plugin.variants import find_dataset
@@ -84,59 +78,6 @@ def show_dataset(
     return path
 
 
-def export_dataset(
-    name: str,
-    out: str | os.PathLike[str],
-    *,
-    data_seed: int = 0,
-    preset: Preset = "quick",
-    replace: bool = False,
-    say: Announce = lambda line: None,
-) -> Path:
-    """Write a dataset as one NPZ file, for other tools.
-
-    It holds `<split>_speckle` and `<split>_target`, N×H×W or N×H×W×3 float32, each
-    `<split>_<label>`, and each field of any `Calibration` as `calibration_<field>`.
-
-    Args:
-        name: The dataset's name, with any options, as in "mist-digits[depth=4]".
-        out: The .npz file to write.
-        data_seed: The seed of simulated data.
-        preset: "smoke" gives a small subset.
-        replace: Whether to write over a file that is not an earlier export of this dataset.
-        say: Gets a line on the size of each split. Pass `print` to see them.
-
-    Returns:
-        The path of the file.
-    """
-    spec, path = find_dataset(name, load_registry()), Path(out)
-    signature = f"scatterbench dataset {name}, {spec.origin}".encode()
-    check_output(path, [".npz"], lambda file: _signature(file) == signature, replace)
-    say(f"{name}: {origin_in_words(spec.origin)}")
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.comment = signature
-        for split in spec.splits:
-            stored = open_split(spec, split, data_seed, preset)
-            for side, file in (("speckle", SPECKLE_FILE), ("target", TARGET_FILE)):
-                with archive.open(f"{split}_{side}.npy", "w", force_zip64=True) as member:
-                    _write_floats(member, stored.folder / file)
-            pairs = stored.pairs(calibrated=True)
-            arrays = {f"{split}_{label}": values for label, values in pairs.labels.items()}
-            for key, values in (arrays | _calibration_arrays(pairs.calibration)).items():
-                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                    npy.write_array(member, values, allow_pickle=False)
-            say(describe_split(split, pairs))
-    return path
-
-
-def _calibration_arrays(calibration: Calibration | None) -> dict[str, Frames]:
-    """Matrices act on the target's pixels, as `data import --matrix` takes them."""
-    arrays = to_arrays(calibration) if calibration else {}
-    if "modes" in arrays:
-        arrays["matrices"] = arrays["matrices"] @ arrays.pop("modes")
-    return {f"calibration_{name}": values for name, values in arrays.items()}
-
-
 def describe_split(split: str, pairs: Pairs) -> str:
     speckle, target = (spell_shape(frames.shape[1:]) for frames in (pairs.speckle, pairs.target))
     counts = {"pair": len(pairs), "object": len(np.unique(pairs.labels["object"]))}
@@ -174,18 +115,3 @@ def _captions(pairs: Pairs) -> list[str]:
     marks = {"category": "", "object": "", "condition": "in ", "frame": "frame "}
     columns = [[f"{m}{v}" for v in pairs.labels[k]] for k, m in marks.items() if k in pairs.labels]
     return [" ".join(parts) for parts in zip(*columns, strict=True)]
-
-
-def _signature(path: Path) -> bytes | None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.comment
-    except zipfile.BadZipFile:
-        return None
-
-
-def _write_floats(file: IO[bytes], source: Path) -> None:
-    with source.open("rb") as stored:
-        frames = read_npy(stored)
-        floats = map(as_float, array_frames(frames, "NHWC"[: len(frames.shape)], Layout("")))
-        write_npy(file, floats, frames.shape, np.float32)

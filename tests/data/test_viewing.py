@@ -1,9 +1,13 @@
+import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import io
 
+import scatterbench as sb
 from data.lab_files import assert_holds, noise
 from scatterbench.data import sheet
 from scatterbench.data.importing.importer import import_dataset
@@ -64,3 +68,18 @@ def test_built_in_data_follow_the_seed_and_say_that_they_are_simulated():
     with np.load("m.npz") as arrays:
         assert np.corrcoef(arrays["test_speckle"].ravel(), same.speckle.ravel())[0, 1] > 0.9999
     assert not np.array_equal(same.speckle, other.speckle)
+
+
+@pytest.mark.parametrize("name", ["fiber", "generalization"])
+def test_every_format_holds_the_same_arrays(name):
+    for suffix in ("npz", "mat", "h5", "mat", "h5"):
+        sb.export_dataset(name, f"data.{suffix}", preset="smoke")
+    matlab = io.loadmat("data.mat", squeeze_me=True)
+    with np.load("data.npz") as arrays, h5py.File("data.h5") as hdf5:
+        assert {"fiber": "rho-0.5_target", "generalization": "shapes_target"}[name] in arrays
+        for key, values in arrays.items():
+            stored = hdf5[key].asstr() if values.dtype.kind == "U" else hdf5[key]
+            np.testing.assert_array_equal(stored[()], values)
+            np.testing.assert_array_equal(matlab[re.sub(r"\W", "_", key)], values.squeeze())
+    with pytest.raises(sb.InputError, match="replace"):
+        sb.export_dataset("diffuser", "data.mat", preset="smoke")
