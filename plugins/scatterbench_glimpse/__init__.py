@@ -26,6 +26,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
     return [
         sb.MethodSpec(
             name="glimpse",
+            version="2",
             target=f"{__name__}.method:Glimpse",
             summary="One pass of a small U-Net, or of dense networks where the medium scrambles",
             options=OPTIONS,
@@ -34,6 +35,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
         ),
         sb.MethodSpec(
             name="glimpse-stream",
+            version="2",
             target=f"{__name__}.method:GlimpseStream",
             summary="Glimpse with a memory of the clear moments, which follows the object",
             options=STREAM_OPTIONS,
