@@ -12,12 +12,15 @@ from click.testing import CliRunner
 
 import scatterbench as sb
 from scatterbench.cli.main import main
+from scatterbench.data.catalog import load_registry
 from scatterbench.plugin.options import AID_OPTIONS
 from scatterbench.plugin.selector import Selector
+from scatterbench.plugin.variants import find_suites
 from support import ROOT, write
 
 PAGES = [ROOT / "README.md", ROOT / "leaderboards/README.md", *sorted(ROOT.glob("docs/*.md"))]
 METHODS = {spec.name: spec for spec in sb.list_specs("methods")}
+REGISTRY = load_registry()
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -45,6 +48,9 @@ def test_commands_name_real_flags_methods_options_and_targets(page):
         for selector in map(Selector.parse, parsed(words).get("method", []) * (words[0] == "run")):
             if not re.fullmatch(r"all|METHOD|.*\.py:\w+", selector.name):
                 selector.expand(AID_OPTIONS | dict(METHODS[selector.name].options), "quick")
+        for suite in [*parsed(words).get("suite", []), *parsed(words).get("test_on", [])]:
+            if words[0] == "run" and suite.partition("[")[0] in REGISTRY.suites:
+                find_suites(suite, REGISTRY)
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"(?:^|`)make ([\w-]+)", text, re.MULTILINE)) <= set(targets)
 

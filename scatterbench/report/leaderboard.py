@@ -92,7 +92,7 @@ class Leaderboard:
                 return write_terminal(self.tables())
             case "markdown":
                 parts = [(board.context, self.tables(board)) for board in self.shown_boards]
-                parts += [(sweep.context, sweep_tables(sweep)) for sweep in self.sweeps]
+                parts += [(sweep.context, sweep_tables(sweep, self.kinds)) for sweep in self.sweeps]
                 sections = (f"## {escape(name)}\n\n{write_markdown(t)}" for name, t in parts if t)
                 return "\n".join(["# Leaderboards\n", *sections])
             case "csv":
@@ -132,7 +132,7 @@ class Leaderboard:
         return write_html(self.tables())
 
     def _sweep_tables(self) -> list[Table]:
-        return [table for sweep in self.sweeps for table in sweep_tables(sweep)]
+        return [table for sweep in self.sweeps for table in sweep_tables(sweep, self.kinds)]
 
     def _quotes(self, board: Board) -> Iterable[QuoteSpec]:
         return quotes_for(board, self.quotes) if "quoted" in self.kinds else ()

@@ -125,7 +125,12 @@ def test_slices_are_the_means_and_intervals_of_their_images():
     assert ridge.means[2] == pytest.approx(thick.mean())
     half_width = scipy.stats.t.ppf(0.975, len(thick) - 1) * scipy.stats.sem(thick)
     assert ridge.ci95[2] == pytest.approx(half_width)
+    verdicts = sb.leaderboard(files, tables=["pairs"], by="optical_depth=3").tables()[-1]
+    floor = np.array(sb.load_result(files[1]).sets["digits"].scores["psnr"])[depth >= 3]
+    assert verdicts.title.endswith("optical_depth ≥ 3")
+    assert verdicts.lines[0].cells[-1].value == pytest.approx((thick - floor).mean())
     assert sb.leaderboard(files, by="category").sweeps[0].values == list("0123456789")
+    assert "$\\geq$ 3" in sb.leaderboard(files, by="optical_depth=3").render("latex")
     for by, cause in (("depth", "optical_depth"), ("category=1", "words"), ("object=a", "numbers")):
         outcome = cli("leaderboard", *files, "--by", by)
         assert (outcome.exit_code, cause in outcome.stderr) == (2, True)

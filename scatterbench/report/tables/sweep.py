@@ -1,6 +1,6 @@
 """A sweep, or a set's slices, as one table: a line for each method and a column for each point."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from scatterbench.plugin.options import Value
@@ -8,6 +8,7 @@ from scatterbench.plugin.variants import spell_data
 from scatterbench.ranking.sweeps import Curve, Sweep
 from scatterbench.report.figures import Entry, Figure, Group, row_entry
 from scatterbench.report.tables.cells import METHOD, decimals, heading, tabulate
+from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.quality import left_out_notes
 from scatterbench.report.tables.table import Column, Table
 
@@ -19,8 +20,15 @@ HOW = {
 }
 
 
-def sweep_tables(sweep: Sweep) -> list[Table]:
-    return [_table(sweep, name) for name in sweep.sets]
+def sweep_tables(sweep: Sweep, kinds: Collection[str] = ()) -> list[Table]:
+    """One for each set. If "pairs" is among the `kinds`, each point's verdicts follow."""
+    tables = [_table(sweep, name) for name in sweep.sets]
+    for value, board in zip(sweep.values, sweep.boards, strict=True):
+        for table in board_tables(board, ["pairs"]) if "pairs" in kinds else ():
+            tables.append(
+                replace(table, title=f"{table.title}, {sweep.option} {spell_data(value)}")
+            )
+    return tables
 
 
 def point_group(sweep: Sweep, index: int, set_name: str) -> Group:

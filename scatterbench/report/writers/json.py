@@ -66,7 +66,11 @@ def _sweep(sweep: Sweep) -> dict[str, Any]:
         "values": sweep.values,
         "protocol_ids": [] if sweep.varies == "label" else [b.protocol.id for b in sweep.boards],
         "sets": {
-            name: {"n": [b.protocol.sets[name].n for b in sweep.boards], "rows": rows(name)}
+            name: {
+                "n": [b.protocol.sets[name].n for b in sweep.boards],
+                "rows": rows(name),
+                "pairs": [[vars(p) for p in b.pairs if p.set == name] for b in sweep.boards],
+            }
             for name in sweep.sets
         },
     }

@@ -24,6 +24,7 @@ COMMANDS = {
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "×": r"$\times$",
+    "≥": r"$\geq$",
     "−": "$-$",
     "–": r"\textendash{}",
     "†": r"$\dagger$",
