@@ -1,5 +1,6 @@
 """Digits computed through a real fibre, whose matrix was measured as it was pressed."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,7 @@ import scatterbench as sb
 from scatterbench_datasets import FIBER_PRESSES, FULL_WELL
 from scatterbench_datasets.camera import CAMERA, Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
-from scatterbench_datasets.objects import SHUTTER, Objects, join, of_kind
+from scatterbench_datasets.objects import BRIGHTNESS, Objects, join, of_kind
 from scatterbench_datasets.optics import intensity
 from scatterbench_datasets.packaged import packaged
 from scatterbench_datasets.streams import Complex, FrameStreams, Real, stream
@@ -31,12 +32,10 @@ def transmit(scene: Real, deformation_um: NDArray[np.int64]) -> Real:
     return EXPOSURE * intensity(leaving @ _to_camera().T).sum(1).reshape(-1, SIDE, SIDE)
 
 
-def calibration(shutter: float = 1.0) -> sb.Calibration:
+def calibration() -> sb.Calibration:
     """At rest: a matrix for each polarisation."""
     matrices = _to_camera() @ _mode_matrices()[0]
-    return sb.Calibration(
-        matrices=matrices, modes=_input_modes(), **CAMERA.response(shutter * EXPOSURE)
-    )
+    return sb.Calibration(matrices=matrices, modes=_input_modes(), **CAMERA.response(EXPOSURE))
 
 
 def stills(
@@ -45,7 +44,7 @@ def stills(
     pool = "test" if split in FIBER_PRESSES else split
     shown = of_kind(objects, pool, seed, sizes[pool])
     deformation = np.full(len(shown), FIBER_PRESSES.get(split, 0))
-    return _record(shown, deformation, seed, f"bent fiber {split}", SHUTTER[objects], photons)
+    return _record(shown, deformation, seed, f"bent fiber {split}", BRIGHTNESS[objects], photons)
 
 
 def sequences(
@@ -75,7 +74,7 @@ def sequences(
         course[frame],
         seed,
         f"bent fiber {split} sequences",
-        SHUTTER[objects],
+        BRIGHTNESS[objects],
         photons,
         **labels,
     )
@@ -86,19 +85,19 @@ def _record(
     deformation_um: NDArray[np.int64],
     seed: int,
     purpose: str,
-    shutter: float,
+    percent: int,
     photons: int,
     **labels: NDArray[np.generic],
 ) -> sb.Pairs:
     def record_chunk(chunk: slice) -> Columns:
-        target = DISPLAY.show(shown.images[chunk, None])
-        light = shutter * transmit(target[:, 0] / 255, deformation_um[chunk])[:, None]
+        target = replace(DISPLAY, percent=percent).show(shown.images[chunk, None])
+        light = transmit(target[:, 0] / 255, deformation_um[chunk])[:, None]
         streams = FrameStreams(seed, purpose, range(len(shown))[chunk])
         return Camera(photons).expose(light, streams), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     labels |= {**shown.labels(), "deformation_um": deformation_um}
-    return sb.Pairs(speckle, target, labels, calibration(shutter))
+    return sb.Pairs(speckle, target, labels, calibration())
 
 
 @cache

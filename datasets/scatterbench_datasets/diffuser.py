@@ -1,5 +1,7 @@
 """Thin diffusers within the memory effect: each convolves the object with its own speckle."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -8,7 +10,7 @@ import scatterbench as sb
 from scatterbench_datasets import FULL_WELL
 from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
-from scatterbench_datasets.objects import SHUTTER, of_kind
+from scatterbench_datasets.objects import BRIGHTNESS, of_kind
 from scatterbench_datasets.optics import Pupil
 from scatterbench_datasets.streams import FrameStreams, Real, stream
 from scatterbench_datasets.targets import Display
@@ -48,15 +50,15 @@ def build(
 ) -> sb.Pairs:
     pool = "test" if split == "unseen" else split
     shown = of_kind(objects, pool, seed, sizes[pool])
-    camera, shutter = Camera(photons), SHUTTER[objects]
+    camera, display = Camera(photons), replace(DISPLAY, percent=BRIGHTNESS[objects])
     spreads = np.stack([point_spread(seed, number) for number in DIFFUSERS[split]])
     turn: NDArray[np.int64] = np.arange(len(shown)) % len(spreads)
 
     def record_chunk(chunk: slice) -> Columns:
-        target = DISPLAY.show(shown.images[chunk, None])
+        target = display.show(shown.images[chunk, None])
         light = transmit(target / 255, spreads[turn[chunk], None])
         streams = FrameStreams(seed, f"diffuser {split}", shown.ids[chunk])
-        return camera.expose(shutter * light, streams), target
+        return camera.expose(light, streams), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     diffuser = np.array(DIFFUSERS[split])[turn]
@@ -65,6 +67,6 @@ def build(
     calibration = sb.Calibration(
         psfs=np.stack([point_spread(seed, number) for number in SEEN]),
         offset=(DISPLAY.canvas, DISPLAY.canvas),
-        **camera.response(shutter * EXPOSURE / DISPLAY.canvas**2),
+        **camera.response(EXPOSURE / DISPLAY.canvas**2),
     )
     return sb.Pairs(speckle, target, labels, calibration)

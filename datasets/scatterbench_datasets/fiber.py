@@ -1,12 +1,14 @@
 """A multimode fibre: a random transmission matrix, which drifts after it is calibrated."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import scatterbench as sb
 from scatterbench_datasets import FIBER_DRIFTS, FULL_WELL
 from scatterbench_datasets.camera import Camera
 from scatterbench_datasets.chunks import Columns, in_chunks
-from scatterbench_datasets.objects import SHUTTER, of_kind
+from scatterbench_datasets.objects import BRIGHTNESS, of_kind
 from scatterbench_datasets.optics import intensity
 from scatterbench_datasets.streams import Complex, FrameStreams, Real, stream
 from scatterbench_datasets.targets import Display
@@ -36,17 +38,17 @@ def build(
 ) -> sb.Pairs:
     pool = "test" if split in FIBER_DRIFTS else split
     shown = of_kind(objects, pool, seed, sizes[pool])
-    camera, shutter = Camera(photons), SHUTTER[objects]
+    camera, display = Camera(photons), replace(DISPLAY, percent=BRIGHTNESS[objects])
     correlation = FIBER_DRIFTS.get(split, 1.0)
     matrix = transmission_matrix(seed, correlation)
 
     def record_chunk(chunk: slice) -> Columns:
-        target = DISPLAY.show(shown.images[chunk, None])
-        light = shutter * transmit(target / 255, matrix)
+        target = display.show(shown.images[chunk, None])
+        light = transmit(target / 255, matrix)
         return camera.expose(light, FrameStreams(seed, f"fiber {split}", shown.ids[chunk])), target
 
     speckle, target = in_chunks(record_chunk, len(shown))
     labels = {**shown.labels(), "correlation": np.full(len(shown), correlation)}
     calibrated = transmission_matrix(seed, 1.0)[None]
-    calibration = sb.Calibration(matrices=calibrated, **camera.response(shutter * EXPOSURE))
+    calibration = sb.Calibration(matrices=calibrated, **camera.response(EXPOSURE))
     return sb.Pairs(speckle, target, labels, calibration)

@@ -26,8 +26,8 @@ PHOTOGRAPHS = {
     "val": ("camera", "retina"),
     "test": ("chelsea", "coffee", "gravel", "text"),
 }
-# Clothes and photographs send more light than digits, so a fibre or a diffuser exposes for less.
-SHUTTER = {"digits": 1.0, "fashion": 0.45, "photos": 0.3}
+# In percent. So dimmed, every kind sends about as much light, and one exposure serves them all.
+BRIGHTNESS = {"digits": 100, "fashion": 45, "photos": 30}
 # In a photograph's pixels, of which its shorter side has 160.
 PATCH_SIDES = range(40, 121)
 

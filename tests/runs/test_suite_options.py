@@ -142,10 +142,12 @@ def test_clips_shrink_with_the_training_pairs():
     assert suite.clips["train_clips"].metadata["sequences"] == 2
 
 
-def test_the_medium_is_that_of_the_training_data():
-    [suite], [own] = prepared("fiber", "fiber[objects=fashion]"), prepared("fiber[objects=fashion]")
-    gains = [one.training["train"].pairs(calibrated=True).calibration.gain for one in (suite, own)]
-    assert gains == pytest.approx([0.75, 0.75 * objects.SHUTTER["fashion"]])
+def test_the_training_calibration_holds_for_other_objects():
+    [suite] = prepared("fiber[photons=1000000]", "fiber[objects=fashion,photons=1000000]")
+    known, pairs = suite.training["train"].pairs(True).calibration, suite.sets["rho-1.0"].pairs()
+    field = np.sqrt(sb.as_float(pairs.target)).reshape(len(pairs), -1) @ known.matrices[0].T
+    expected = np.minimum(known.gain * np.abs(field) ** 2 + known.pedestal, 1)
+    np.testing.assert_allclose(sb.as_float(pairs.speckle).reshape(field.shape), expected, atol=0.01)
 
 
 def imported(name, ids, noise=0.0):
