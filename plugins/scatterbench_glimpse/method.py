@@ -55,7 +55,7 @@ class GlimpseStream(sb.StreamMethod):
         image, features = self.reader(speckle)
         if not self.memories:
             return image, state
-        image, state = next(iter(self.memories.values()))(image, features, state)
+        image, state = self.memories[next(iter(self.reader.paths))](image, features, state)
         return image.clamp(0, 1), state
 
     def fit(self, training: sb.Training) -> None:

@@ -61,7 +61,7 @@ class TwinValidator:
         assert self._predictor
         unwrapped(self._twin.eval()).load_state_dict(weights)
         pairs = self._clips if clips and self._clips else self._val
-        chosen, scores = self._choose(pairs, frames), []
+        chosen, scores = self._choose(pairs, frames), list[float]()
         count, size = sum(map(len, chosen)), min(batch_size, self._predictor.batch_size)
         try:
             for group in (chosen[start : start + size] for start in range(0, len(chosen), size)):

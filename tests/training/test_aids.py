@@ -113,6 +113,17 @@ def test_samplers_and_streams_are_validated_and_learn_the_same(name):
     assert_same_weights(plain, watched)
 
 
+def test_glimpse_stream_is_validated_when_its_dense_path_wins(monkeypatch):
+    errors = iter([1.0, 0.0])
+    monkeypatch.setattr("scatterbench_glimpse.estimator._validation_error", lambda *_: next(errors))
+
+    def make():
+        return build("glimpse-stream", "smoke", GEOMETRY, train_steps=5)
+
+    history = fit(method := make(), PAIRS, "checkpoints", twin=make, keep_best=True)
+    assert (list(method.reader.paths), history.best_step) == (["dense"], 5)
+
+
 def test_a_method_that_cannot_predict_yet_or_shares_its_network_just_trains():
     class Late(Scripted):
         def forward(self, speckle):
