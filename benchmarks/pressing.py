@@ -24,7 +24,7 @@ for method, name in METHODS.items():
     curve = np.bincount(step, pressing.scores["pcc"]) / np.bincount(step)
     axes.plot(steps, curve, ".-", label=name)
     print(name, curve[np.isin(steps, SHOWN_UM)].round(3), f"mean {curve.mean():.3f}", flush=True)
-axes.axvspan(0, VALIDATED_UM, color="0.94", label="seen in validation")
+axes.axvspan(0, VALIDATED_UM, color="0.94", label="grey: seen in validation")
 axes.set(xlabel="Press (µm)", ylabel="Mean PCC", xlim=(0, 70), ylim=(0.3, 1))
 axes.set_title("Measured medium, computed frames", fontsize="medium")
 axes.legend(frameon=False, loc="lower left", fontsize="small")
