@@ -11,6 +11,7 @@ import click
 from scatterbench.cli import flags
 from scatterbench.cli.output import say
 from scatterbench.plugin.options import PRESETS
+from scatterbench.plugin.specs import origin_in_words
 
 data_seed_option = click.option(
     "--data-seed", type=click.IntRange(min=0), default=0, help="The seed of simulated data."
@@ -37,6 +38,9 @@ def command() -> None:
     help="Where the speckle is in a side-by-side image.",
 )
 @click.option("--manifest", metavar="CSV", help="A table with the columns speckle and target.")
+@click.option(
+    "--bundle", metavar="FILE.zip", help="Another lab's export, which keeps its identity."
+)
 @click.option("--colour", is_flag=True, help="Keep RGB. By default frames are turned grey.")
 @click.option("--psf", metavar="SOURCE", help="The medium's point spread function, or several.")
 @click.option("--matrix", metavar="SOURCE", help="Its transmission matrix, camera × target pixels.")
@@ -73,7 +77,7 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     """
     from scatterbench.data.imported import SHEET_FILE, imported_folder
     from scatterbench.data.importing.importer import import_dataset
-    from scatterbench.data.pairs import read_pairs
+    from scatterbench.data.pairs import SPECKLE_FILE, read_pairs
     from scatterbench.data.viewing import describe_split
     from scatterbench.runs.executors.display import make_display
 
@@ -84,9 +88,11 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     folder = imported_folder(name)
     for note in imported.notes:
         say(note)
-    say(f"Imported {name} as {imported.origin} data:")
+    say(f"Imported {name} as {origin_in_words(imported.origin)}:")
     for split in imported.splits:
         say(f"  {describe_split(split, read_pairs(folder / split))}")
+    for split in imported.withheld:
+        say(f"  {split}: no targets. Its frames are in {folder / split / SPECKLE_FILE}")
     say(f"Check the pairing in {folder / SHEET_FILE}")
     say(f"Next: scatterbench run --method all --suite {shlex.quote(name)}")
 
@@ -106,12 +112,15 @@ def show(name: str, **options: Any) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--out", metavar="FILE", required=True, help="It ends in .npz, .mat or .h5.")
+@click.option("--out", metavar="FILE", required=True, help="It ends in .npz, .mat, .h5 or .zip.")
+@click.option("--licence", metavar="TEXT", help="For a bundle: the terms of use.")
+@click.option("--citation", metavar="TEXT", help="For a bundle: what to cite.")
+@click.option("--without-test-targets", is_flag=True, help="For a bundle: make it a challenge.")
 @data_seed_option
 @preset_option
 @flags.replace
 def export(name: str, **options: Any) -> None:
-    """Write each <split>_speckle and <split>_target as float32 frames, and any calibration."""
+    """Write each <split>_speckle and <split>_target as float32 frames, or a .zip bundle."""
     from scatterbench.data.exporting import export_dataset
 
     say(f"Wrote {export_dataset(name, say=say, **options)}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from scatterbench.data.calibration import to_arrays
 from scatterbench.data.catalog import load_registry
+from scatterbench.data.importing.bundles import write_bundle
 from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.matlab import variable_name
 from scatterbench.data.library import StoredSplit, open_split
@@ -33,20 +34,26 @@ def export_dataset(
     name: str,
     out: str | os.PathLike[str],
     *,
+    licence: str | None = None,
+    citation: str | None = None,
+    without_test_targets: bool = False,
     data_seed: int = 0,
     preset: Preset = "quick",
     replace: bool = False,
     say: Callable[[str], None] = lambda line: None,
 ) -> Path:
-    """Write a dataset as one file, for other tools.
+    """Write a dataset as one file: of arrays for other tools, or a bundle for another lab.
 
-    It holds `<split>_speckle` and `<split>_target`, N×H×W or N×H×W×3 float32, each
+    A file of arrays holds `<split>_speckle` and `<split>_target`, N×H×W or N×H×W×3 float32, each
     `<split>_<label>`, and each field of any `Calibration` as `calibration_<field>`.
 
     Args:
         name: The dataset's name, with any options, as in "mist-digits[depth=4]". A suite's name
             gives `train`, `val` and each of its sets.
-        out: The file to write, which ends in .npz, .mat or .h5.
+        out: The file to write, which ends in .npz, .mat or .h5, or in .zip for a bundle.
+        licence: For a bundle, the terms on which others may use the data.
+        citation: For a bundle, what they should cite.
+        without_test_targets: For a bundle, leave out the answers of a challenge.
         data_seed: The seed of simulated data.
         preset: "smoke" gives a small subset.
         replace: Whether to write over a file that is not an earlier export of this dataset.
@@ -56,7 +63,11 @@ def export_dataset(
         The path of the file.
     """
     registry, path = load_registry(), Path(out)
-    if name in registry.suites and name not in registry.datasets:
+    is_bundle = path.suffix.lower() == ".zip"
+    credit = {key: text for key, text in (("licence", licence), ("citation", citation)) if text}
+    if (credit or without_test_targets) and not is_bundle:
+        raise InputError("--licence, --citation and --without-test-targets are for a .zip bundle.")
+    if name in registry.suites and name not in registry.datasets and not is_bundle:
         suite = registry.suites[name]
         wanted = {split: (registry.datasets[suite.dataset], split) for split in ("train", "val")}
         wanted |= {s.name: (registry.datasets[s.dataset], s.split) for s in suite.sets}
@@ -65,10 +76,15 @@ def export_dataset(
         wanted = {split: (spec, split) for split in spec.splits}
     origin = next(iter(wanted.values()))[0].origin
     signature = f"scatterbench dataset {name}, {origin}"
-    check_output(path, list(WRITERS), lambda file: _signature(file) == signature, replace)
+    check_output(path, [*WRITERS, ".zip"], lambda file: _signature(file) == signature, replace)
+    if is_bundle and spec.folder:  # An import's identity is that of all its frames.
+        wanted, preset = {s: (registry.datasets[spec.name], s) for s in spec.splits}, "quick"
     splits = {part: open_split(*where, data_seed, preset) for part, where in wanted.items()}
     with replacing(path) as scratch:
-        WRITERS[path.suffix.lower()](scratch, list(_members(splits)), signature)
+        if is_bundle:
+            write_bundle(scratch, spec, splits, signature, credit, without_test_targets)
+        else:
+            WRITERS[path.suffix.lower()](scratch, list(_members(splits)), signature)
     say(f"{name}: {origin_in_words(origin)}")
     for part, split in splits.items():
         say(describe_split(part, split.pairs()))
@@ -142,7 +158,7 @@ def _signature(path: Path) -> str | None:
     with suppress(Exception):  # Whatever else the file is, it is not ours.
         if path.suffix.lower() == ".mat":
             return str(loadmat(path, variable_names=[SIGNATURE_KEY])[SIGNATURE_KEY].item())
-        if path.suffix.lower() == ".npz":
+        if path.suffix.lower() in (".npz", ".zip"):
             with zipfile.ZipFile(path) as archive:
                 return archive.comment.decode()
         with h5py.File(path, "r") as file:

@@ -66,7 +66,11 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Imported:
-    """The content of `dataset.json`. As a plugin, it offers the dataset and its suite."""
+    """The content of `dataset.json`. As a plugin, it offers the dataset and its suite.
+
+    One from a bundle is `known_as` the name that it was exported under. The targets of its
+    `withheld` splits stayed with the organiser of a challenge.
+    """
 
     name: str
     origin: Origin
@@ -77,13 +81,20 @@ class Imported:
     speckle_axes: str | None
     splits: Mapping[str, SplitMetadata]
     notes: tuple[str, ...]
+    known_as: str = ""
+    licence: str = ""
+    citation: str = ""
+    withheld: tuple[str, ...] = ()
     format: int = FORMAT
 
     def save(self, folder: Path) -> None:
+        write_text(folder / DESCRIPTION_FILE, self.text())
+
+    def text(self) -> str:
         described = {"format": self.format, **asdict(self)}
         # The folder names the dataset, so that a copy under another name just works.
         del described["name"]
-        write_text(folder / DESCRIPTION_FILE, json.dumps(described, indent=1) + "\n")
+        return json.dumps(described, indent=1) + "\n"
 
     @hookimpl
     def scatterbench_datasets(self) -> list[DatasetSpec]:
@@ -99,7 +110,9 @@ class Imported:
         )
         spec = DatasetSpec(
             name=self.name,
-            summary=f"Imported: {pairs:,} {self.origin} pairs",
+            known_as=self.known_as,
+            summary=f"Imported: {pairs:,} pairs",
+            citation=self.citation + f" ({self.licence})" * bool(self.licence),
             splits=tuple(self.splits),
             origin=self.origin,
             options={"train": size},
@@ -109,13 +122,15 @@ class Imported:
 
     @hookimpl
     def scatterbench_suites(self) -> list[SuiteSpec]:
+        scored = [split for split in self.splits if split not in ("train", "val")] or ["val"]
         spec = SuiteSpec(
             name=self.name,
+            known_as=self.known_as,
             summary=f"The imported dataset {self.name}",
             dataset=self.name,
-            sets=tuple(ScoredSet(s, self.name, s) for s in SCORED_SPLITS if s in self.splits),
+            sets=tuple(ScoredSet(s, self.name, s) for s in scored),
             rank_by=self.rank_by,
-            shift=SCORED_SPLITS if "unseen" in self.splits else None,
+            shift=SCORED_SPLITS if set(SCORED_SPLITS) <= set(scored) else None,
             clips=self.name if self.splits["train"]["sequences"] else None,
         )
         return [spec]
@@ -148,7 +163,7 @@ def read_imported(folder: Path) -> Imported:
             raise InputError(f"{file} needs a newer scatterbench (format {version}).")
         stored |= {side: _recipe(stored[side]) for side in ("speckle", "target")}
         imported = Imported(name=folder.name, **stored | {"notes": tuple(stored["notes"])})
-        for split in {"train", "val", "test", *imported.splits}:
+        for split in {"train", "val", *imported.splits}:
             if not imported.splits[split]["digest"] or not (folder / split).is_dir():
                 raise ValueError(f"the {split} split is missing")
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -9,7 +9,6 @@ from typing import Literal
 
 import numpy as np
 
-from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.formats.arrays import npy_header
 from scatterbench.data.mapping import scratch_frames, spooled_frames
 from scatterbench.data.pairs import STORED_TYPES, Frames
@@ -23,7 +22,7 @@ from scatterbench.protocol.limits import check_weights_size, open_npz
 from scatterbench.protocol.result import Result, Verification, load_result
 from scatterbench.runs.job import Suite
 from scatterbench.runs.plan.methods import choose_methods
-from scatterbench.runs.plan.suites import installed_suite
+from scatterbench.runs.plan.suites import installed_suite, registry_for
 from scatterbench.scoring.consistency import inconsistencies
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
 from scatterbench.scoring.scores import as_stored, score_frames
@@ -89,7 +88,8 @@ def verify(
     Raises:
         InputError: A file is damaged or too large, or the arguments do not go together.
     """
-    path, stored, registry = Path(result), load_result(result), load_registry()
+    path, stored = Path(result), load_result(result)
+    registry = registry_for(stored.protocol)
     sources = sum(map(bool, (rescore, weights, reconstructions)))
     if sources > 1 or (record and not sources) or (method and not weights):
         raise InputError(

@@ -35,12 +35,20 @@ class Catalogue(Generic[S]):
         self.spec_type = spec_type
         self._plugins = plugins
         self._claims: dict[str, list[tuple[str, S]]] = {}
+        self._aliases: dict[str, S] = {}
 
     def add(self, plugin: str, spec: S) -> None:
         self._claims.setdefault(spec.name, []).append((plugin, spec))
+        if alias := getattr(spec, "known_as", ""):
+            self._aliases.setdefault(alias, spec)
+
+    def prefer(self, name: str) -> None:
+        """Let the name that this import's results record mean it, whoever else has that name."""
+        spec = self[name]
+        self._claims[getattr(spec, "known_as", "") or name] = self._claims[name]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._claims
+        return name in self._claims or name in self._aliases
 
     def __iter__(self) -> Iterator[S]:
         return (claims[0][1] for claims in self._claims.values() if len(claims) == 1)
@@ -50,6 +58,8 @@ class Catalogue(Generic[S]):
             raise InputError(conflict)
         if name in self._claims:
             return self._claims[name][0][1]
+        if name in self._aliases:
+            return self._aliases[name]
         message = str(unknown(self.kind, name, self._claims))
         if broken := [plugin.name for plugin in self._plugins if plugin.error]:
             message += f" Plugins that failed to load: {', '.join(broken)} (scatterbench doctor)."

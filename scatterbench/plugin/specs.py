@@ -115,6 +115,7 @@ class DatasetSpec(CodeSpec):
             records one only if it is changed, so old and new results still share a board.
         chosen: Set for you, to the values that a selector gave.
         folder: Set only for an imported dataset, which is read from there and has no `target`.
+        known_as: Set only for an import from a bundle: the name that its results record.
     """
 
     splits: tuple[str, ...]
@@ -124,6 +125,7 @@ class DatasetSpec(CodeSpec):
     added_options: tuple[str, ...] = ()
     chosen: Mapping[str, Value] = field(default_factory=dict)
     folder: str = ""
+    known_as: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -161,6 +163,7 @@ class SuiteSpec(Spec):
         rank_by: The metric that ranks the rows.
         shift: The names of two sets. The drop in PSNR from the first to the second is reported.
         clips: A dataset of short sequences, for the methods whose `uses` has "clips".
+        known_as: Set only for an import from a bundle: the name that its results record.
 
     Example:
         ```python
@@ -175,6 +178,7 @@ class SuiteSpec(Spec):
     rank_by: str = "psnr"
     shift: tuple[str, str] | None = None
     clips: str | None = None
+    known_as: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,10 @@ class SuiteVariant(SuiteSpec):
         """The one spelling of this suite, whichever way it was asked for."""
         return with_options(self.name, {n: spell_data(v) for n, v in self.changes(preset).items()})
 
+    def recorded_label(self, preset: Preset) -> str:
+        """As results have it, in every lab that has imported it from one bundle."""
+        return replace(self, name=self.known_as or self.name).label(preset)
+
     def dataset_as_chosen(self, spec: DatasetSpec, preset: Preset) -> DatasetSpec:
         chosen = {name: v for name, v in self.changes(preset).items() if name in spec.options}
         if "train" in chosen and _counts_clips(self, spec):
@@ -106,7 +110,8 @@ def _named_suite(name: str, registry: Registry) -> SuiteSpec:
         return registry.suites[name]
     spec = registry.suites[name.removesuffix(VALIDATION)]
     sets = (ScoredSet("val", spec.clips or spec.dataset, "val"),)
-    return replace(spec, name=name, sets=sets, shift=None)
+    known_as = spec.known_as and spec.known_as + VALIDATION
+    return replace(spec, name=spec.name + VALIDATION, known_as=known_as, sets=sets, shift=None)
 
 
 def _points(selector: Selector, options: Mapping[str, Option]) -> list[dict[str, Value]]:

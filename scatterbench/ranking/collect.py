@@ -105,7 +105,9 @@ def _named(selector: str, protocols: Collection[Protocol]) -> list[Protocol]:
     found = [one for one in protocols if selector in (one.suite, one.suite.partition("[")[0])]
     if not found and is_installed(selector, registry := load_registry()):
         points = find_suites(selector, registry)
-        found = [one for one in protocols if one.suite in (p.label(one.preset) for p in points)]
+        found = [
+            one for one in protocols if one.suite in (p.recorded_label(one.preset) for p in points)
+        ]
     if not found:
         raise unknown("suite among these results:", selector, {one.suite for one in protocols})
     return found

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scatterbench.cache import Metadata, obtain
+from scatterbench.cache import CacheEntry, Metadata, obtain
 from scatterbench.data.imported import Range
 from scatterbench.data.importing import scaling
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
@@ -110,7 +110,7 @@ def score(
         method = ChosenMethod(spec, {}, name, name, SourceCode(Path(), {}, {}, ""), command=command)
         seeds: dict[str, Any] = {"seed": seed, "data_seed": data_seed, "progress": False}
         with outside_job(method, suite, chosen, results, **seeds) as (job, monitor):
-            stored = {}
+            stored: dict[str, CacheEntry] = {}
             for part, entries in find_sets(reconstructions, job.suite.sets, notes).items():
                 wanted = job.suite.sets[part].pairs().target
                 blocks = read_set(part, entries, wanted, layout, reconstruction_range, notes)

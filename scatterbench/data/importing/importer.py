@@ -1,5 +1,6 @@
 """Imports a lab's files as a dataset, which is then a suite for every method."""
 
+import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,12 +12,13 @@ import numpy as np
 from scatterbench.data.calibration import write_calibration
 from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
 from scatterbench.data.importing import scaling, splitting
+from scatterbench.data.importing.bundles import unpack_bundle
 from scatterbench.data.importing.calibrating.source import read_medium
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Pair, Progress, Side, halves, load_pairs
 from scatterbench.data.importing.matching.manifest import read_manifest
-from scatterbench.data.importing.matching.pairing import Match, bundle, match_entries
+from scatterbench.data.importing.matching.pairing import Match, match_entries
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
 from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.spool import Spool
@@ -41,6 +43,7 @@ def import_dataset(
     side_by_side: FileSource | None = None,
     speckle_half: Half = "left",
     manifest: FileSource | None = None,
+    bundle: str | Path | None = None,
     colour: bool = False,
     psf: FileSource | None = None,
     matrix: FileSource | None = None,
@@ -67,8 +70,8 @@ def import_dataset(
 ) -> Imported:
     """Make a dataset, and a suite of the same name, from your own files.
 
-    Give `speckle` with `target`, or `side_by_side`, or `manifest`. The files are only read, and on
-    any error nothing is stored. docs/files.md says how they are paired and read, and
+    Give `speckle` with `target`, or `side_by_side`, or `manifest`, or `bundle`. The files are only
+    read, and on any error nothing is stored. docs/files.md says how they are paired and read, and
     docs/own-data.md how they are split and scaled. A size is one number or (height, width).
 
     Args:
@@ -79,6 +82,7 @@ def import_dataset(
         side_by_side: Images that hold the speckle and the target as two halves.
         speckle_half: Where the speckle is in those: "left" or "right".
         manifest: A CSV file with the columns `speckle` and `target`.
+        bundle: A .zip file from `export_dataset`. It is taken as it is, with no other option.
         colour: Keep red, green and blue, and repeat any grey frame in all three. By default every
             frame is turned grey.
         psf: The medium's point spread function, as an image at the frames' pixel pitch, or several.
@@ -116,8 +120,13 @@ def import_dataset(
         print(imported.notes)
         ```
     """
+    given = locals().copy()
     installed = Registry()
     installed.add_installed()
+    if bundle is not None:
+        _require_only(given, "bundle")
+        with staging(name, replace, installed) as folder:
+            return _finish(unpack_bundle(Path(bundle), folder, name), folder)
     rankable = [m.name for m in installed.metrics if m.everywhere and m.per == "image"]
     if rank_by not in rankable:
         raise unknown("metric to rank by", rank_by, rankable)
@@ -206,11 +215,23 @@ def import_dataset(
             splits=metadata,
             notes=tuple(notes),
         )
-        stored = {split: read_pairs(folder / split) for split in splits}
-        draw_splits(folder / SHEET_FILE, name, imported.origin, stored)
-        del stored  # Windows cannot rename a folder while its files are mapped.
-        imported.save(folder)
+        return _finish(imported, folder)
+
+
+def _finish(imported: Imported, folder: Path) -> Imported:
+    stored = {split: read_pairs(folder / split) for split in imported.splits}
+    draw_splits(folder / SHEET_FILE, imported.name, imported.origin, stored)
+    imported.save(folder)
     return imported
+
+
+def _require_only(arguments: Mapping[str, object], *allowed: str) -> None:
+    """Refuse a flag that would be ignored."""
+    for name, parameter in inspect.signature(import_dataset).parameters.items():
+        value, always = arguments[name], ("name", "replace", "progress")
+        if name not in (*allowed, *always) and (value or None) != (parameter.default or None):
+            flag = name.replace("_", "-")
+            raise InputError(f"--{allowed[0]} settles everything, so leave out --{flag}.")
 
 
 def _find_matches(
@@ -225,7 +246,10 @@ def _find_matches(
         case None, None, None, manifest if manifest is not None:
             return read_manifest(Path(manifest), names, notes)
         case None, None, images, None if images is not None:
-            return [Match(dict(key), both, both) for key, both in bundle(entries(images)).items()]
+            return [
+                Match(dict(key), both, both)
+                for key, both in pairing.bundle(entries(images)).items()
+            ]
         case speckle, target, None, None if speckle is not None and target is not None:
             if (speckles := entries(speckle)) == (targets := entries(target)):
                 raise InputError(f"--speckle and --target name the same data: {some(speckles)}.")

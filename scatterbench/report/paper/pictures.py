@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from scatterbench.cache import cache_root
-from scatterbench.data.catalog import load_registry
 from scatterbench.data.pairs import Frames, Pairs
 from scatterbench.data.sheet import to_bytes, white_point
 from scatterbench.errors import InputError, describe
@@ -15,7 +14,7 @@ from scatterbench.ranking.board import Board, Row
 from scatterbench.report.charts.chart import Gallery, Strip
 from scatterbench.report.tables.cells import decimals, short_name
 from scatterbench.report.tables.table import number
-from scatterbench.runs.plan.suites import installed_suite
+from scatterbench.runs.plan.suites import installed_suite, registry_for
 from scatterbench.runs.reconstructions import find_reconstructions
 
 USUAL_CASES, MOST_CASES = 4, 16
@@ -89,7 +88,7 @@ def _places(stored: Cases, cases: Sequence[int], owner: str) -> list[int]:
 
 def _test_pairs(protocol: Protocol, name: str) -> Pairs:
     try:
-        suite = installed_suite(protocol, load_registry())
+        suite = installed_suite(protocol, registry_for(protocol))
         cause = suite.error or "It has other data here."
         if suite.protocol.sets.get(name) == protocol.sets[name]:
             return suite.sets[name].pairs()

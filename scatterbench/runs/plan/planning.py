@@ -91,6 +91,8 @@ def make_plan(
             for teacher in trained
             for spec in tested or [teacher]
         )
-        return list({suite.protocol.title: suite for suite in prepared}.values())
+        return list(
+            {(suite.protocol.title, suite.protocol.id): suite for suite in prepared}.values()
+        )
 
     return Plan(chosen, controls, prepare)

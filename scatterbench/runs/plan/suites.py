@@ -1,6 +1,7 @@
 """From a suite's spec to its data on disk and the protocol that they define."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Literal
@@ -13,7 +14,7 @@ from scatterbench.errors import InputError, ScatterbenchError, describe, unknown
 from scatterbench.plugin.options import Preset
 from scatterbench.plugin.registry import Registry
 from scatterbench.plugin.source import SourceCode, source_of
-from scatterbench.plugin.specs import SuiteSpec
+from scatterbench.plugin.specs import DatasetSpec, SuiteSpec
 from scatterbench.plugin.variants import VALIDATION, SuiteVariant, find_suite
 from scatterbench.progress import Monitor
 from scatterbench.protocol.result import PROTOCOL_VERSION, Change, DataIdentity, Protocol
@@ -54,7 +55,7 @@ def prepare_suite(
         stored = all(split.spec.folder for split in (*training.values(), *sets.values()))
         return Protocol(
             version=PROTOCOL_VERSION,
-            suite=spec.label(preset),
+            suite=spec.recorded_label(preset),
             suite_version=spec.version,
             preset=preset,
             # Imported data do not depend on the seed, so it must not split their board.
@@ -63,7 +64,7 @@ def prepare_suite(
             shift=spec.shift,
             training=[identity(split) for split in training.values()],
             sets={name: identity(split) for name, split in sets.items()},
-            trained_on=trained_on.label(preset) if trained_on else None,
+            trained_on=trained_on.recorded_label(preset) if trained_on else None,
             changes=[*_changes("suite", spec, preset), *_changes("trained_on", trained_on, preset)],
         )
 
@@ -106,7 +107,7 @@ def require_only_test_options(tested: SuiteVariant, registry: Registry, preset: 
 
 def identity(split: StoredSplit) -> DataIdentity:
     return DataIdentity(
-        dataset=split.spec.name,
+        dataset=split.spec.known_as or split.spec.name,
         version=split.spec.version,
         split=split.split,
         parameters=split.parameters,
@@ -116,14 +117,30 @@ def identity(split: StoredSplit) -> DataIdentity:
     )
 
 
+def registry_for(protocol: Protocol) -> Registry:
+    """In it, the name of a result's dataset means the import that has its frames."""
+    registry = load_registry()
+    for data in protocol.training[-1:]:
+        for spec in (spec for spec in list(registry.datasets) if spec.known_as == data.dataset):
+            with suppress(InputError):
+                _reopen(spec, data, protocol)
+                registry.datasets.prefer(spec.name)
+                registry.suites.prefer(spec.name)
+    return registry
+
+
 def validation_speckle(protocol: Protocol) -> Frames:
     """The frames that a result was timed on, which must still be the same here."""
     data = protocol.training[-1]
-    spec = as_recorded(load_registry().datasets[data.dataset], data.parameters)
-    split = open_split(spec, data.split, protocol.data_seed, protocol.preset, made_since=0)
+    return _reopen(registry_for(protocol).datasets[data.dataset], data, protocol).pairs().speckle
+
+
+def _reopen(spec: DatasetSpec, data: DataIdentity, protocol: Protocol) -> StoredSplit:
+    chosen = as_recorded(spec, data.parameters)
+    split = open_split(chosen, data.split, protocol.data_seed, protocol.preset, made_since=0)
     if identity(split) != data:
         raise InputError(f"The {data.split} split of {data.dataset} is not the one in the result.")
-    return split.pairs().speckle
+    return split
 
 
 def _metrics(
@@ -153,7 +170,8 @@ def _unless_the_same(
 
     def plain(suite: SuiteVariant) -> SuiteVariant:
         known = suite.name in registry.suites
-        return suite if known else replace(suite, name=suite.name.removesuffix(VALIDATION))
+        names = {key: getattr(suite, key).removesuffix(VALIDATION) for key in ("name", "known_as")}
+        return suite if known else replace(suite, **names)
 
     same = plain(trained_on).label(preset) == plain(tested).label(preset)
     return None if same else plain(trained_on)
