@@ -17,6 +17,7 @@ from scatterbench.data.importing.calibrating.source import read_medium
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Pair, Progress, Side, halves, load_pairs
+from scatterbench.data.importing.matching import pairing
 from scatterbench.data.importing.matching.manifest import read_manifest
 from scatterbench.data.importing.matching.pairing import Match, match_entries
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
