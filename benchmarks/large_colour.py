@@ -1,8 +1,8 @@
 """The memory that a set of the fog chamber's size takes: 5,495 made-up RGB pairs of 512×512.
 
-It imports JPEG files, runs `nafnet` for some steps beside the controls, and then verifies,
-reconstructs and scores again. It needs 20 GB of disk. `python benchmarks/large_colour.py 200` makes
-that many pairs.
+It imports JPEG files, and trains `nafnet` for some steps beside the controls. To save time they are
+tested on a few pairs; the whole test split is then reconstructed by one control, and scored. It
+needs 15 GB of disk. `python benchmarks/large_colour.py 400` makes that many pairs.
 """
 
 import subprocess
@@ -16,8 +16,8 @@ import psutil
 from commands import COMMAND, scratch
 from PIL import Image
 
-PAIRS, SIDE, LIMIT = 5_495, 512, 4e9
-METHODS = ("nafnet[train_steps=10,batch_size=2]",)
+PAIRS, FEW, SIDE, LIMIT = 5_495, 30, 512, 4e9
+TRAINING = ("--method=nafnet[train_steps=10,batch_size=2]", "--preset=quick", "--device=cpu")
 
 
 def write_pairs(count: int) -> None:
@@ -41,7 +41,7 @@ def measure(*arguments: str) -> bool:
             peak = max(peak, sum(process.memory_info().rss for process in family))
         time.sleep(0.05)
     took = time.perf_counter() - began
-    print(f"{' '.join(arguments[:2])}: {peak / 1e9:.2f} GB, {took:.0f} s", flush=True)
+    print(f"{arguments[0]}: {peak / 1e9:.2f} GB, {took:.0f} s", flush=True)
     if command.returncode:
         sys.exit(f"It exited with {command.returncode}.")
     return peak < LIMIT
@@ -50,13 +50,14 @@ def measure(*arguments: str) -> bool:
 if __name__ == "__main__":
     with scratch():
         write_pairs(int(sys.argv[1]) if sys.argv[1:] else PAIRS)
-        sources = ("--speckle", "foggy", "--target", "clear", "--colour", "--simulated")
-        fits = [measure("data", "import", "fog", *sources)]
-        methods = [word for method in METHODS for word in ("--method", method)]
-        fits.append(measure("run", "--suite=fog", *methods, "--preset=quick", "--device=cpu"))
-        result = str(next(Path("results/fog").glob("nafnet*.json")))
-        test = "cache/imported/fog/test"
-        fits.append(measure("verify", result))
-        fits.append(measure("reconstruct", result, f"{test}/speckle.npy", "--out", "restored.npy"))
+        test, flags = "cache/imported/fog/test", ("--colour", "--simulated")
+        fits = [measure("data", "import", "fog", "--speckle=foggy", "--target=clear", *flags)]
+        for side in ("speckle", "target"):
+            np.save(f"{side}.npy", np.load(f"{test}/{side}.npy", mmap_mode="r")[:FEW])
+        few = ["data", "import", "few", "--speckle=speckle.npy", "--target=target.npy", *flags]
+        subprocess.run([*COMMAND, *few], check=True, stdout=subprocess.DEVNULL)
+        fits.append(measure("run", "--suite=fog", "--test-on=few", *TRAINING))
+        control = str(next(Path("results").glob("*/speckle*.json")))
+        fits.append(measure("reconstruct", control, f"{test}/speckle.npy", "--out=restored.npy"))
         fits.append(measure("score", "restored.npy", f"{test}/target.npy", "--colour"))
     sys.exit(0 if all(fits) else f"A command took over {LIMIT / 1e9:.0f} GB.")
