@@ -167,9 +167,25 @@ def scatterbench_datasets() -> list[sb.DatasetSpec]:
     ]
 
 
+def _sets(dataset: str, summaries: dict[str, str]) -> tuple[sb.ScoredSet, ...]:
+    """A set for each split, under the split's name."""
+    return tuple(sb.ScoredSet(n, dataset, n, summary=text) for n, text in summaries.items())
+
+
 @sb.hookimpl
 def scatterbench_suites() -> list[sb.SuiteSpec]:
-    digits = sb.ScoredSet("digits", "mist-digits")
+    digits = sb.ScoredSet("digits", "mist-digits", summary="Digits that were not trained on")
+    shapes = sb.ScoredSet(
+        "shapes", "mist-shapes", breakdown="category", summary="Outlines unlike any in training"
+    )
+    drifts = {
+        name: f"The fibre has drifted, to a correlation of {rho} with the one in training"
+        for name, rho in FIBER_DRIFTS.items()
+    }
+    presses = {
+        name: f"The fibre is pressed {depth} µm from the side"
+        for name, depth in FIBER_PRESSES.items()
+    }
     return [
         sb.SuiteSpec(
             name="fidelity",
@@ -179,23 +195,34 @@ def scatterbench_suites() -> list[sb.SuiteSpec]:
         ),
         sb.SuiteSpec(
             name="generalization",
-            summary="Trained on digits, tested on digits and on six unseen shapes",
+            summary="Trained on digits in the mist, tested on digits and on six unseen shapes",
             dataset="mist-digits",
-            sets=(digits, sb.ScoredSet("shapes", "mist-shapes", breakdown="category")),
+            sets=(digits, shapes),
             shift=("digits", "shapes"),
         ),
         sb.SuiteSpec(
             name="temporal",
-            summary="Quality and stability over sequences of frames",
+            summary="Quality and stability over sequences of frames, in drifting mist",
             dataset="mist-digits",
-            sets=tuple(sb.ScoredSet(name, "mist-sequences", name) for name in ("still", "moving")),
+            sets=_sets(
+                "mist-sequences",
+                {
+                    "still": "The object stands still while the mist drifts",
+                    "moving": "The object wanders while the mist drifts",
+                },
+            ),
             clips="mist-sequences",
         ),
         sb.SuiteSpec(
             name="diffuser",
             summary="New digits through the training diffusers and through unseen ones",
             dataset="diffuser",
-            sets=(sb.ScoredSet("seen", "diffuser"), sb.ScoredSet("unseen", "diffuser", "unseen")),
+            sets=(
+                sb.ScoredSet(
+                    "seen", "diffuser", summary="Through the diffusers that were trained on"
+                ),
+                *_sets("diffuser", {"unseen": "Through diffusers that were kept out of training"}),
+            ),
             metrics=("pcc-aligned",),
             rank_by="pcc",
         ),
@@ -203,21 +230,29 @@ def scatterbench_suites() -> list[sb.SuiteSpec]:
             name="fiber",
             summary="New digits through a fibre, as it drifts from its calibration",
             dataset="fiber",
-            sets=tuple(sb.ScoredSet(name, "fiber", name) for name in FIBER_DRIFTS),
+            sets=_sets("fiber", drifts | {"rho-1.0": "The fibre is as it was in training"}),
             rank_by="pcc",
         ),
         sb.SuiteSpec(
             name="bent-fiber",
             summary="New digits through a real fibre, as it is pressed away from its calibration",
             dataset="bent-fiber",
-            sets=tuple(sb.ScoredSet(name, "bent-fiber", name) for name in FIBER_PRESSES),
+            sets=_sets("bent-fiber", presses | {"0um": "The fibre is at rest, as in training"}),
             rank_by="pcc",
         ),
         sb.SuiteSpec(
             name="bent-fiber-live",
-            summary="Imaging through that fibre while it is being pressed, with no recalibration",
+            summary="Imaging through a real fibre while it is being pressed, with no recalibration",
             dataset="bent-fiber",
-            sets=(sb.ScoredSet("pressing", "bent-fiber-live", "pressing", breakdown="part"),),
+            sets=(
+                sb.ScoredSet(
+                    "pressing",
+                    "bent-fiber-live",
+                    "pressing",
+                    breakdown="part",
+                    summary="A new digit in each frame, as the fibre is pressed from 0 to 70 µm",
+                ),
+            ),
             clips="bent-fiber-live",
             rank_by="pcc",
         ),
@@ -225,6 +260,12 @@ def scatterbench_suites() -> list[sb.SuiteSpec]:
             name="lensless",
             summary="New clothes and unseen photographs through a real lensless camera",
             dataset="lensless",
-            sets=tuple(sb.ScoredSet(name, "lensless", name) for name in ("fashion", "photos")),
+            sets=_sets(
+                "lensless",
+                {
+                    "fashion": "Clothes that were not trained on",
+                    "photos": "Patches of photographs that were not trained on",
+                },
+            ),
         ),
     ]

@@ -31,6 +31,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="One pass of a small U-Net, or of dense networks where the medium scrambles",
             options=OPTIONS,
             uses=("augmentation",),
+            ours=True,
             self_contained=True,
         ),
         sb.MethodSpec(
@@ -40,6 +41,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             summary="Glimpse with a memory of the clear moments, which follows the object",
             options=STREAM_OPTIONS,
             uses=("augmentation", "history", "clips"),
+            ours=True,
             self_contained=True,
         ),
     ]

@@ -29,6 +29,7 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
             target=f"{__name__}.method:Tracker",
             options=OPTIONS,
             uses=("medium", "history"),
+            ours=True,
             self_contained=True,
         )
     ]

@@ -30,6 +30,10 @@ FORMAT = 2
 DESCRIPTION_FILE = "dataset.json"
 SHEET_FILE = "sheet.png"
 SCORED_SPLITS = ("test", "unseen")
+SUMMARIES = {
+    "test": "Pairs that were kept out of training",
+    "unseen": "Pairs under conditions that were kept out of training",
+}
 SMOKE_FRAMES = 48
 
 Shape = tuple[int, int]
@@ -128,7 +132,7 @@ class Imported:
             known_as=self.known_as,
             summary=f"The imported dataset {self.name}",
             dataset=self.name,
-            sets=tuple(ScoredSet(s, self.name, s) for s in scored),
+            sets=tuple(ScoredSet(s, self.name, s, summary=SUMMARIES.get(s, "")) for s in scored),
             rank_by=self.rank_by,
             shift=SCORED_SPLITS if set(SCORED_SPLITS) <= set(scored) else None,
             clips=self.name if self.splits["train"]["sequences"] else None,

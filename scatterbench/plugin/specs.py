@@ -76,6 +76,7 @@ class MethodSpec(CodeSpec):
             "medium" (the calibration, which it is then given as `geometry.medium`).
         role: "method", or "control" to join every run. The "reference" is the control that returns
             its input, against which the boards' † is tested.
+        ours: True for a method that scatterbench's own authors designed. The site says so.
 
     Example:
         ```python
@@ -91,6 +92,7 @@ class MethodSpec(CodeSpec):
     options: Mapping[str, Option] = field(default_factory=dict)
     uses: tuple[str, ...] = ()
     role: Role = "method"
+    ours: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -144,12 +146,14 @@ class ScoredSet:
         split: Which of its splits.
         breakdown: A label, such as "category", each of whose values is also scored separately.
             Frames whose value is "" are in no part.
+        summary: One line that the site shows beside its name. It is no part of the protocol.
     """
 
     name: str
     dataset: str
     split: str = "test"
     breakdown: str | None = None
+    summary: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ def scatterbench_metrics() -> list[MetricSpec]:
         MetricSpec(
             name="psnr",
             target=f"{MODULE}:psnr",
-            summary="Peak signal-to-noise ratio, peak 1",
+            summary="Peak signal-to-noise ratio, peak 1. Halving the squared error adds 3 dB",
             unit="dB",
             decimals=2,
             colour=True,
@@ -28,13 +28,13 @@ def scatterbench_metrics() -> list[MetricSpec]:
         MetricSpec(
             name="ssim",
             target=f"{MODULE}:ssim",
-            summary="Structural similarity, 7×7 window",
+            summary="Structural similarity, 7×7 window. It is 1 for equal images",
             self_contained=True,
         ),
         MetricSpec(
             name="pcc",
             target=f"{MODULE}:pcc",
-            summary="Pearson correlation",
+            summary="Pearson correlation with the target, at best 1. It ignores brightness",
             colour=True,
             self_contained=True,
         ),
