@@ -1,7 +1,9 @@
 """Verifies and packs submitted results, and builds the boards, the README's table and the site."""
 
 import json
+import os
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -50,6 +52,15 @@ def pages(root: Path, boards: sb.Leaderboard) -> Iterator[tuple[Path, str]]:
     yield readme, HEADLINE.sub(lambda _: headline(boards), readme.read_text("utf-8"))
 
 
+def about_the_site() -> dict[str, object]:
+    """Only a build on GitHub knows the repository's address, and so only that one links to it."""
+    about = tomllib.loads(Path(__file__).with_name("site.toml").read_text("utf-8"))
+    if repository := os.environ.get("GITHUB_REPOSITORY"):
+        home = f"{os.environ['GITHUB_SERVER_URL']}/{repository}"
+        about["links"] = {"Code": home, "Manual": f"{home}/tree/main/docs"}
+    return about
+
+
 def needs_packing(path: Path) -> bool:
     content = json.loads(path.read_bytes())
     return "packed" not in content and content.get("format") != 1
@@ -83,7 +94,7 @@ def main(check: bool, root: Path) -> None:
             path.write_text(wanted[path], "utf-8")
         else:
             path.unlink()
-    site = boards.save(root / "build/site", "html")
+    site = boards.save(root / "build/site", "html", about=about_the_site())
     click.echo(f"Verified {len(verdicts)} results. The boards are current, and the site is {site}")
 
 

@@ -29,6 +29,6 @@ def test_stored_data_weights_and_results_open_whole(archive, empty_cache):
     expected = sb.load_result(result).sets["test"].scores["psnr"]
     assert scored.scores["psnr"] == pytest.approx(expected, abs=1e-3)
     assert (
-        "data:image"
+        '<img src="pictures/'
         in sb.leaderboard().save("site", "html").with_name("lab-quick.html").read_text()
     )

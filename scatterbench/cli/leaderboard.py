@@ -24,6 +24,12 @@ FORMATS = ("table", "markdown", "csv", "latex", "json", "html")
     type=flags.PATH,
     help="The file to write, or for html the folder.  [default: standard output, or site]",
 )
+@click.option(
+    "--about",
+    type=flags.PATH,
+    metavar="FILE.toml",
+    help="For html, the site's title, description and links.",
+)
 @flags.replace
 @click.option("--suite", "suites", multiple=True, help="Only this suite. Repeatable.")
 @click.option(
@@ -53,6 +59,7 @@ def command(
     folder: Path | None,
     format_: str | None,
     out: Path | None,
+    about: Path | None,
     replace: bool,
     suites: tuple[str, ...],
     method: tuple[str, ...],
@@ -73,8 +80,8 @@ def command(
     boards = leaderboard(
         sources, suites=suites, method=method, rename=rename, tables=tables or usual, by=by
     )
-    if out or format_ == "html":
-        say(f"Wrote {boards.save(out or 'site', format_, replace=replace)}", err=True)
+    if out or about or format_ == "html":
+        say(f"Wrote {boards.save(out or 'site', format_, about=about, replace=replace)}", err=True)
     elif format_ == "table":
         print_rich(map(TerminalTable, boards.tables()))
     else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.outputs import check_output, has_form
-from scatterbench.errors import IncomparableError, unknown
+from scatterbench.errors import IncomparableError, InputError, unknown
 from scatterbench.files import write_text
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board
@@ -21,7 +21,6 @@ from scatterbench.ranking.selection import matches, select_rows
 from scatterbench.ranking.slices import slices
 from scatterbench.ranking.sweeps import Sweep, find_sweeps, is_ordinary
 from scatterbench.report.figures import KINDS, USUAL_KINDS, figure_groups, quoted_group, quotes_for
-from scatterbench.report.site.pages import write_site
 from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.quoted import quoted_table
 from scatterbench.report.tables.sweep import point_group, sweep_tables
@@ -110,26 +109,44 @@ class Leaderboard:
         frame = pandas.DataFrame(self._records(), columns=FIELDS)
         return frame.astype({"value": float, "ci95": float})
 
-    def save(self, path: str | Path, format: str, *, replace: bool = False) -> Path:
+    def save(
+        self,
+        path: str | Path,
+        format: str,
+        *,
+        about: str | Path | Mapping[str, object] | None = None,
+        replace: bool = False,
+    ) -> Path:
         """Write the boards to a file, or as a site.
 
         Args:
             path: The file, or the site's folder.
             format: One that `render` takes, or "html" for the site.
+            about: The site's title, description and links: a TOML file, or a dict of the same.
+                docs/site.md lists the keys.
             replace: Write over files that are not earlier boards.
 
         Returns:
             The file to open.
         """
         if format == "html":
-            pages = [(board, self.tables(board)) for board in self.shown_boards]
-            return write_site(Path(path), pages, replace, self._sweep_tables())
+            from scatterbench.report.site.pages import write_site
+
+            shown = [(board, self.tables(board)) for board in self.shown_boards]
+            return write_site(
+                Path(path), self.boards, shown, self.sweeps, self._text_of, about, replace
+            )
+        if about is not None:
+            raise InputError("--about goes only with --format html.")
         check_output(Path(path), ["", *SUFFIXES], partial(has_form, OWN_FORMS), replace)
         write_text(Path(path), self.render(format))
         return Path(path)
 
     def _repr_html_(self) -> str:
         return write_html(self.tables())
+
+    def _text_of(self, board: Board | None, format: str) -> str:
+        return (replace(self, boards=[board], sweeps=()) if board else self).render(format)
 
     def _sweep_tables(self) -> list[Table]:
         return [table for sweep in self.sweeps for table in sweep_tables(sweep, self.kinds)]

@@ -85,7 +85,7 @@ def test_a_sweep_is_one_table_in_every_format(tmp_path):
         ["net", "30.00 ", "20.00 "],
         ["bad", "failed", ""],
     ]
-    site = boards.save(tmp_path / "site", "html").read_text()
+    site = next(boards.save(tmp_path / "site", "html").parent.glob("sweep-*")).read_text()
     for text in (*map(boards.render, ("table", "markdown", "latex")), site):
         assert ("on digits by depth" in text, "Quality on" in text) == (True, False)
     boards.save("boards.md", "markdown")

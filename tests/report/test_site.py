@@ -1,128 +1,158 @@
+"""The site's files, and what its pages say. test_site_in_a_browser.py has how they behave."""
+
+import hashlib
+import html
+import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import made_up
 from scatterbench import InputError
+from scatterbench.data.catalog import load_registry
+from scatterbench.plugin.options import PRESETS
+from scatterbench.plugin.specs import USES, Origin
 from scatterbench.protocol.gallery import load_gallery, save_gallery
+from scatterbench.report.charts.look import palette
 from scatterbench.report.leaderboard import leaderboard
-from scatterbench.report.site.charts import pareto_front
+from scatterbench.report.site import drawings, overview, words
+from scatterbench.report.site.content import BoardPage
 from scatterbench.report.site.pictures import galleries
-from scatterbench.report.site.svg import Axis
-
-MARKUP = '<u id="made">"x"</u>'
+from support import cli, write
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    results = []
-    for suite in ("generalization", "temporal"):
-        results += [
-            *made_up.controls(suite=suite),
-            made_up.result("flow", 27, suite=suite, latency=100, options={"steps": 10}),
-            made_up.result("flow[steps=1]", 26, suite=suite, latency=9, options={"steps": 1}),
-            made_up.result(MARKUP, 24, suite=suite, latency=20, uses=[MARKUP]),
-            made_up.result("broken", suite=suite, error=MARKUP),
-        ]
-    return made_up.save(tmp_path_factory.mktemp("results"), results, galleries=True)
+def files_in(folder):
+    found = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(p.relative_to(folder)): hashlib.sha256(p.read_bytes()).digest() for p in found}
 
 
-@pytest.fixture(scope="module")
-def site(folder):
-    return leaderboard(folder).save(folder / "site", "html").parent
+def text_of(path):
+    body = Path(path).read_text("utf-8").partition("<main")[2].partition("</main>")[0]
+    return " ".join(html.unescape(re.sub("<[^>]+>", "", body)).split())
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def saved(folder, *names):
+    results = [made_up.result(name, 25 + place, n=10) for place, name in enumerate(names)]
+    return leaderboard(made_up.save(Path(folder), results, galleries=True))
 
 
-@pytest.fixture
-def visit(browser, site):
-    """Opens pages offline, and fails on a script error or a request for anything else."""
-    context, faults = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.endswith(".html") or faults.append(request.url))
+def test_a_rebuild_removes_our_stale_files_and_none_of_the_owners():
+    saved("old", "net", "gone", "edited").save("site", "html")
+    write("site/of-0.2.0.html", '<head><meta name="generator" content="scatterbench">')
+    shutil.copy("site/index.html", "site/kept-for-the-record.html")
+    write("site/method-edited.html", Path("site/method-edited.html").read_text() + "My note")
+    theirs = {"mine.html", "CNAME", "pictures/0123456789abcdef.png", "tables/mine.csv"}
+    for name in theirs:
+        write(f"site/{name}", "Mine")
+    theirs |= {"kept-for-the-record.html", "method-edited.html"}
+    before, new = files_in("site"), saved("new", "net")
+    new.save("site", "html")
+    new.save("fresh", "html")
+    assert "method-gone.html" in before
+    assert files_in("site") == files_in("fresh") | {name: before[name] for name in theirs}
 
-    def opened(name, width=1200):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto((site / name).as_uri())
-        return page
-
-    yield opened
-    context.close()
-    assert faults == []
-
-
-def test_a_board_sorts_by_number_with_gaps_last(visit):
-    page = visit("index.html")
-    page.locator("h2").get_by_role("link", name="generalization").click()
-    speed = page.locator("[data-kind=speed]")
-    speed.get_by_role("button", name="Latency").dblclick()
-    assert speed.locator("tbody th").all_text_contents()[:3] == ["flow", MARKUP, "flow[steps=1]"]
-    quality = page.locator("[data-kind=quality]").first
-    quality.get_by_role("button", name="PSNR").click()
-    names = quality.locator("tbody th").all_text_contents()
-    assert (names[0], names[-2], names[-1]) == ("speckle", "flow", "broken")
+    write("site/tables/boards.csv", "Mine now")
+    before = files_in("site")
+    with pytest.raises(InputError, match=r"boards\.csv already exists"):
+        saved("third", "net", "gone").save("site", "html")
+    assert "method-gone.html" not in files_in("site") == before
 
 
-def test_a_page_has_its_charts_gallery_and_provenance(visit):
-    page = visit("generalization-quick.html")
-    assert page.locator("#set-1 .chart h3").all_text_contents() == [
-        "Quality against latency",
-        "Distribution of scores",
-        "Quality against optical depth",
-        "Quality against steps",
-    ]
-    chart = page.locator("#set-1 .chart").first
-    best, fast = (
-        chart.locator(f'[data-row="{n}"] .dot').bounding_box() for n in ("flow", "flow[steps=1]")
+def test_names_that_a_disk_would_confuse_get_their_own_pages():
+    saved("results", "net", "Net", "a/../b", "a:..:b").save("site", "html")
+    pages = list(Path("site").glob("method-*.html"))
+    assert len({page.name.lower() for page in pages}) == 4
+
+
+def test_the_owner_gives_the_title_and_links():
+    saved("results", "net")
+    write(
+        "site.toml", '\ufefftitle = "Fog & co"\r\n[links]\r\nLab = "https://example.org/?a&b"\r\n'
     )
-    assert best["x"] > fast["x"] and best["y"] < fast["y"]
-    assert page.locator("#set-1 .gallery .frame").count() == (2 + 6) * 8
-    details = page.locator('#provenance details[data-row="flow"]')
-    details.locator("summary").click()
-    assert details.locator("pre").inner_text().startswith("scatterbench run --method 'flow'")
-    assert details.locator("svg").is_visible()
-    assert page.locator("#made").count() == 0
+    assert cli("leaderboard", "--format", "html", "--about", "site.toml").exit_code == 0
+    page = Path("site/index.html").read_text()
+    assert "<title>Fog &amp; co</title>" in page
+    assert '<a href="https://example.org/?a&amp;b">Lab</a>' in page
+    assert "only with --format html" in cli("leaderboard", "--about", "site.toml").stderr
 
 
-def test_the_player_shows_the_frame_and_score_asked_for(visit):
-    player = visit("temporal-quick.html").locator(".player").first
-    screen = player.locator('[data-row="flow"]')
-    before = screen.locator(".frame").screenshot()
-    player.get_by_role("slider").fill("4")
-    score = made_up.result("flow", 27, suite="temporal").sets["still"].scores["psnr"][4]
-    assert screen.locator("span").inner_text() == f"{score:.2f}"
-    assert screen.locator(".frame").screenshot() != before
-    player.get_by_role("button", name="Play").click()
-    player.page.wait_for_function("document.querySelector('.player input').value != 4")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('titel = "A"', "Did you mean 'title'"),
+        ("title = 3", "title: Input should be a valid string"),
+        ("title = A", "as TOML"),
+        ('[links]\nA = "JavaScript:alert(1)"', "must start with https"),
+        ('[links]\nA = "java\\nscript:alert(1)"', "must start with https"),
+    ],
+)
+def test_a_fault_in_the_owners_file_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        leaderboard(made_up.result()).save("site", "html", about=write("site.toml", text))
+    assert not Path("site").exists()
 
 
-def test_no_page_is_wider_than_a_phone(visit, site):
-    for path in site.glob("*.html"):
-        page = visit(path.name, width=360)
-        page.evaluate("document.querySelectorAll('details').forEach((part) => part.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_the_choice_is_the_best_method_within_each_budget():
+    results = [
+        *made_up.controls(),
+        made_up.result("untimed", 33).model_copy(update={"timing": None}),
+        made_up.result("slow", 30, latency=200),
+        made_up.result("video", 27, latency=20),
+        made_up.result("twin", 26.99, latency=5),
+        made_up.result("poor", 21, latency=0.5),
+    ]
+    page = BoardPage(leaderboard(results).boards[0], [], "")
+    chosen = [overview.choose(page, "digits", budget) for budget in (None, 33, 10, 1)]
+    assert [(c.row.name, [row.name for row in c.ties], c.beats_controls) for c in chosen] == [
+        ("untimed", [], True),
+        ("video", ["twin"], True),
+        ("twin", [], True),
+        ("poor", [], False),
+    ]
+    assert overview.choose(page, "digits", 0.1) is None
 
 
-def test_a_rebuild_is_identical_and_touches_only_our_pages(folder, site, tmp_path):
-    (tmp_path / "mine.html").write_text("Mine")
-    leaderboard([made_up.result(error="No.")]).save(tmp_path, "html")
-    leaderboard(folder).save(tmp_path, "html")
-    pages = {path.name: path.read_bytes() for path in site.iterdir()}
-    assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == pages | {"mine.html": b"Mine"}
-    (tmp_path / "index.html").write_text("Mine too")
-    with pytest.raises(InputError, match="already exists"):
-        leaderboard(folder).save(tmp_path, "html")
+def test_every_built_in_word_has_a_meaning():
+    assert {*PRESETS, *get_args(Origin), *USES} <= {*words.PRESETS, *words.ORIGINS, *words.USES}
+    registry = load_registry()
+    assert all(one.summary for suite in registry.suites for one in suite.sets)
+    ours = {spec.name for spec in registry.methods if spec.ours}
+    assert ours == {"glimpse", "glimpse-stream", "tracker"}
+
+
+def test_a_users_class_is_not_taken_for_our_method_of_that_name():
+    made = made_up.edited(made_up.result("glimpse"), lambda c: c["method"].update(label="a.py:g"))
+    assert "scatterbench's own" not in text_of(leaderboard(made).save("site", "html"))
+
+
+def test_a_board_of_other_test_data_says_what_was_trained_on():
+    def moved(content):
+        content["protocol"] |= {"suite": "lensless", "trained_on": "fidelity", "data_seed": 3}
+        content["protocol"]["sets"]["digits"]["origin"] = "measured medium, computed frames"
+
+    leaderboard(made_up.edited(made_up.result(), moved)).save("site", "html")
+    page = text_of("site/lensless_trained_on_fidelity-quick.html")
+    assert "were trained on fidelity" in page and "not recorded by a camera" in page
+    assert "--suite fidelity --test-on lensless --data-seed 3" in text_of("site/about.html")
+
+
+def test_a_board_of_failures_has_its_pages():
+    leaderboard(made_up.result(error="It broke.")).save("site", "html")
+    assert all("It broke." in text_of(f"site/{n}.html") for n in ("method-net", "fidelity-quick"))
+    assert "nothing to compare" in text_of("site/fidelity-quick.compare.html")
+
+
+def test_a_crowded_chart_keeps_its_front():
+    results = [made_up.result(f"n{i}", 30 - i / 10, latency=9, n=10) for i in range(29)]
+    boards = leaderboard([*results, made_up.result("fast", 20, latency=1, n=10)]).boards
+    [chart] = drawings.latency_charts(boards[0], "digits", palette(boards))
+    dots = [series.name for series in chart.series if series.is_dot]
+    assert dots[0] == "n0" and dots[-1] == "fast" and "n28" not in dots
+    assert f"{30 - len(dots)} of lower quality" in chart.caption
 
 
 def test_the_opening_of_a_sequence_gives_way_to_the_whole(tmp_path, monkeypatch):
@@ -132,7 +162,7 @@ def test_the_opening_of_a_sequence_gives_way_to_the_whole(tmp_path, monkeypatch)
     old = tmp_path / "temporal/0.json"
     save_gallery(old, {n: replace(c, index=np.arange(50)) for n, c in load_gallery(old).items()})
     shown = galleries(leaderboard(tmp_path).boards[0])["still"]
-    assert ([strip.name for strip in shown.strips], shown.index[-1]) == (["new"], 59)
+    assert (list(shown.strips), shown.index[-1]) == (["new"], 59)
 
 
 def test_a_gallery_of_other_cases_is_named(tmp_path):
@@ -141,17 +171,3 @@ def test_a_gallery_of_other_cases_is_named(tmp_path):
     shutil.copy(tmp_path / ".other/fidelity/0.gallery.npz", tmp_path / "fidelity/1.gallery.npz")
     with pytest.raises(InputError, match=r"1\.gallery\.npz"):
         leaderboard(tmp_path).save(tmp_path / "site", "html")
-
-
-@given(st.sets(st.tuples(st.integers(0, 6), st.integers(0, 6))))
-def test_the_pareto_front_is_the_points_that_nothing_dominates(points):
-    free = [a for a in points if not any(b != a and b[0] <= a[0] and b[1] >= a[1] for b in points)]
-    assert pareto_front(list(points)) == sorted(free)
-
-
-@given(st.lists(st.integers(-(10**9), 10**9), min_size=1), st.integers(-9, 3), st.booleans())
-def test_an_axis_holds_its_values_and_has_readable_ticks(digits, exponent, log):
-    values = [number * 10.0**exponent for number in digits]
-    axis = Axis.around("x", values, log)
-    assert all(0 < axis.share(value) < 1 for value in values)
-    assert 1 <= len(axis.ticks()) <= 9

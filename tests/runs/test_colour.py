@@ -1,8 +1,6 @@
 """Colour from the import to the site."""
 
-import base64
 import io
-import re
 
 import imagecodecs
 import numpy as np
@@ -125,9 +123,8 @@ def test_a_run_is_scored_marked_shown_verified_and_applied_in_colour(empty_cache
     lines = [line for line in tables.splitlines() if line.startswith("|") and "ridge" in line]
     assert 1 < len(lines) == tables.count("run on each colour channel")
     cli("leaderboard", "--format", "html", "--out", "site")
-    pages = "".join(page.read_text() for page in (tmp_path / "site").glob("*.html"))
-    pictures = re.findall(r"data:image/png;base64,([\w+/=]+)", pages)
-    assert {Image.open(io.BytesIO(base64.b64decode(p))).mode for p in pictures} == {"RGB"}
+    pictures = [path.read_bytes() for path in (tmp_path / "site/pictures").iterdir()]
+    assert {Image.open(io.BytesIO(picture)).mode for picture in pictures} == {"RGB"}
 
     np.save("new.npy", pairs.speckle)
     images = np.load(sb.reconstruct(ridge.path, "new.npy", "out.npy"))

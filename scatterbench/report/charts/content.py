@@ -1,12 +1,14 @@
 """The charts that boards give. Each is in the metric that ranks its board."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from scatterbench.plugin.options import Value
 from scatterbench.plugin.variants import spell_data
 from scatterbench.ranking.board import Board, Machine, Row
+from scatterbench.ranking.collect import grouped
 from scatterbench.ranking.seeds import seed_scores
 from scatterbench.ranking.significance import Floats
 from scatterbench.ranking.speed import latency_ms, turns_of
@@ -20,6 +22,7 @@ Point = tuple[float, float]
 Palette = Mapping[str, Style]
 
 BINS = 8
+PERCENTILES = (5, 25, 50, 75, 95)
 
 
 def pareto_front(points: Sequence[Point]) -> list[Point]:
@@ -88,6 +91,54 @@ def label_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Chart
             caption = f"Means over {len(x)} groups of images, formed by {words}."
             axes = Axis(words.capitalize()), _quality(board, set_name)
             yield Chart(f"Quality against {words}", caption, *axes, curves)
+
+
+def spread_chart(board: Board, set_name: str, styles: Palette) -> Chart | None:
+    """How each row's scores spread over the images, if any row has scores."""
+    curves = []
+    for row in _scored(board, set_name):
+        scores = seed_scores(row.finished, set_name, board.protocol.rank_by).values
+        y = np.percentile(scores, PERCENTILES).tolist()
+        curves.append(Series(row.name, styles[row.name], PERCENTILES, y))
+    axis = Axis("Percentile of images", ticks={x: str(x) for x in PERCENTILES})
+    title, caption = "Distribution of scores", "Over the images of all seeds. 50 is the median."
+    return Chart(title, caption, axis, _quality(board, set_name), curves) if curves else None
+
+
+def option_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Chart]:
+    """Quality against each numeric option in which some rows differ, and in nothing else."""
+
+    def rest(row: Row, option: str) -> str:
+        method, machine = row.method, row.finished[0].machine
+        others = sorted(item for item in method.options.items() if item[0] != option)
+        code = (method.version, "" if method.self_contained else method.source_digest)
+        how = (machine.hardware.device, machine.accelerated, method.aids, method.start)
+        return repr((method.name, code, how, others))
+
+    def curve(family: list[Row], option: str) -> Series:
+        plainest = min(family, key=lambda row: len(row.name))
+        family.sort(key=lambda row: row.method.options[option])
+        x = [float(row.method.options[option]) for row in family]
+        scores = [row.summaries[set_name][board.protocol.rank_by] for row in family]
+        y, ci95 = [score.mean for score in scores], [score.ci95 for score in scores]
+        return Series(plainest.name, styles[plainest.name], x, y, ci95)
+
+    holders: dict[str, list[Row]] = {}
+    for row in _scored(board, set_name):
+        for option, value in row.method.options.items():
+            if not isinstance(value, bool | str):
+                holders.setdefault(option, []).append(row)
+    for option, rows in holders.items():
+        families = grouped(rows, partial(rest, option=option))
+        varied = [f for f in families if len({row.method.options[option] for row in f}) > 1]
+        if curves := [curve(family, option) for family in varied]:
+            axis = _along(
+                option, sorted({row.method.options[option] for f in varied for row in f})
+            )[1]
+            caption = f"Rows that differ only in {option}. Bars are 95% intervals."
+            yield Chart(
+                f"Quality against {option}", caption, axis, _quality(board, set_name), curves
+            )
 
 
 def training_charts(row: Row) -> Iterator[Chart]:

@@ -1,1 +1,1 @@
-"""The static site: pages that hold their own styles, script, charts and pictures."""
+"""The site. `pages.py` writes it, from what `content.py` holds and the templates beside it."""

@@ -1,88 +1,111 @@
-"""Writes the site: an index, and a page for each board."""
+"""Writes the site: its pages, their pictures, and the tables to download."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from scatterbench.data.outputs import check_output
+from scatterbench import __version__
+from scatterbench.data.catalog import load_registry
 from scatterbench.errors import InputError
-from scatterbench.files import write_text
 from scatterbench.ranking.board import Board
-from scatterbench.report.site.charts import COLOURS, SetCharts, loss_charts
-from scatterbench.report.site.pictures import galleries
-from scatterbench.report.site.svg import Series
-from scatterbench.report.tables.cells import heading
-from scatterbench.report.tables.table import Table, one_line
+from scatterbench.ranking.sweeps import Sweep
+from scatterbench.report.charts import content, look
+from scatterbench.report.charts.chart import Chart
+from scatterbench.report.charts.rendering import inline_svg
+from scatterbench.report.site import drawings, overview, words
+from scatterbench.report.site.comparing import comparison
+from scatterbench.report.site.content import Site
+from scatterbench.report.site.folder import PICTURES, TABLES, write_files
+from scatterbench.report.site.owner import About, AboutSource, read_about
+from scatterbench.report.tables import cells
+from scatterbench.report.tables.sweep import sweep_tables
+from scatterbench.report.tables.table import Table, number
+from scatterbench.text import printable
 
-# In the head of every page, so that only our own pages are ever replaced or removed.
-SIGNATURE = '<meta name="generator" content="scatterbench">'
-
-
-@dataclass(frozen=True)
-class Page:
-    board: Board
-    tables: Sequence[Table]
-
-    @property
-    def file(self) -> str:
-        protocol = self.board.protocol
-        suffix = f"-{protocol.id[:8]}" if self.board.has_namesake else ""
-        return re.sub(r"[^\w.-]", "_", f"{protocol.title}-{protocol.preset}{suffix}.html")
-
-    def of(self, *kinds: str, subject: str | None = None) -> list[Table]:
-        return [t for t in self.tables if t.kind in kinds and subject in (None, t.subject)]
+# The file of every board in each format, and its name on the page.
+DOWNLOADS = {
+    "csv": (f"{TABLES}/boards.csv", "CSV"),
+    "json": (f"{TABLES}/boards.json", "JSON"),
+    "markdown": (f"{TABLES}/boards.md", "Markdown"),
+    "latex": (f"{TABLES}/boards.tex", "LaTeX"),
+}
 
 
 def write_site(
     folder: Path,
-    boards: Sequence[tuple[Board, Sequence[Table]]],
+    boards: Sequence[Board],
+    shown: Sequence[tuple[Board, Sequence[Table]]],
+    sweeps: Sequence[Sweep],
+    text_of: Callable[[Board | None, str], str],
+    about: AboutSource,
     replace: bool,
-    sweeps: Sequence[Table] = (),
 ) -> Path:
-    """Returns the index. Pages of boards that no longer exist are removed."""
-    if folder.is_file() or (folder.suffix.lower() == ".html" and not folder.is_dir()):
-        raise InputError(f"The site is a folder of pages, so {folder} cannot hold it.")
-    pages = [Page(*board) for board in boards]
+    """Returns the index. `text_of` gives one board, or all, in a format."""
+    for path in (folder, folder / PICTURES, folder / TABLES):
+        if path.is_file() or (path.suffix.lower() == ".html" and not path.is_dir()):
+            raise InputError(f"The site is a folder of pages, so {path} cannot hold it.")
+    owner, specs = read_about(about), words.Specs(load_registry())
+    site = Site.of(boards, shown, sweeps, specs)
+    texts = dict(_pages(site, _templates(site, owner, specs, look.palette(boards))))
+    texts |= {file: text_of(None, format) for format, (file, _) in DOWNLOADS.items()}
+    texts |= {f"{TABLES}/{page.stem}.csv": text_of(page.board, "csv") for page in site.boards}
+    galleries = (gallery for page in site.boards for gallery in page.galleries.values())
+    files = dict(file for gallery in galleries for file in gallery.files())
+    write_files(folder, files | {name: text.encode() for name, text in texts.items()}, replace)
+    return folder / "index.html"
+
+
+def _pages(site: Site, templates: Environment) -> Iterator[tuple[str, str]]:
+    def render(name: str, page: object = None) -> str:
+        return templates.get_template(f"{name}.jinja").render(page=page)
+
+    for page in site.boards:
+        yield page.file, render("board", page)
+        yield page.compare_file, render("compare", page)
+    yield from ((page.file, render("method", page)) for page in site.methods.values())
+    yield from ((page.file, render("sweep", page)) for page in site.sweeps)
+    yield from ((f"{name}.html", render(name)) for name in ("about", "index"))
+
+
+def _templates(
+    site: Site, owner: About, specs: words.Specs, styles: content.Palette
+) -> Environment:
+    drawn: dict[str, str] = {}
+
+    def svg(chart: Chart, size: look.Size) -> str:
+        """Suites share weights and test sets, so many charts come twice."""
+        if (key := repr((chart, size))) not in drawn:
+            drawn[key] = inline_svg(chart, size)
+        return drawn[key]
+
     templates = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader(__package__, "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: one_line(value) if type(value) is str else value,
+        auto_reload=False,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.globals |= {"signature": SIGNATURE, "pages": pages, "series": _series(pages, sweeps)}
-    templates.globals |= {f.__name__: f for f in (SetCharts, galleries, heading, loss_charts)}
-    written = {page.file: templates.get_template("board.jinja").render(page=page) for page in pages}
-    written["index.html"] = templates.get_template("index.jinja").render(page=None, sweeps=sweeps)
-    for name in written:
-        check_output(folder / name, [".html"], _is_our_page, replace)
-    for name, html in written.items():
-        write_text(folder / name, html)
-    for path in folder.glob("*.html"):
-        if path.name not in written and path.is_file() and _is_our_page(path):
-            path.unlink()
-    return folder / "index.html"
-
-
-def _is_our_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return SIGNATURE.encode() in file.read(200)
-
-
-def _series(pages: Sequence[Page], sweeps: Sequence[Table]) -> Mapping[str, Series]:
-    """A row looks the same on every page: grey for a control, else a colour of its own."""
-    roles: dict[str, str] = {line.name: line.kind for table in sweeps for line in table.lines}
-    roles |= {row.name: row.method.role for page in pages for row in page.board.rows}
-    methods = sorted(name for name, role in roles.items() if role == "method")
-    controls = sorted(roles.keys() - set(methods))
-    return {
-        **{name: Series(name, f"control k{index % 3}") for index, name in enumerate(controls)},
-        **{
-            name: Series(name, f"c{index % COLOURS}{' again' * (index // COLOURS % 2)}")
-            for index, name in enumerate(methods)
-        },
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    templates.globals |= {
+        "site": site,
+        "owner": owner,
+        "specs": specs,
+        "styles": styles,
+        "version": __version__,
+        "downloads": DOWNLOADS.values(),
+        "TABLES": TABLES,
+        "comparison": partial(comparison, site=site, specs=specs),
+        "svg": svg,
+        "number": number,
+        "sweep_tables": sweep_tables,
+        "cells": cells,
+        "charts": content,
+        "drawings": drawings,
+        "overview": overview,
+        "words": words,
     }
+    return templates
