@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import RendererAgg
 
 import made_up
@@ -80,6 +82,20 @@ def test_a_method_looks_the_same_in_every_chart_and_unlike_any_other(committed):
         if series.is_dot
     }
     assert len(looks) == len(dict(looks)) == len(set(dict(looks).values())) > 10
+
+
+@given(st.sets(st.tuples(st.integers(0, 6), st.integers(0, 6))))
+def test_the_pareto_front_is_the_points_that_nothing_dominates(points):
+    free = [a for a in points if not any(b != a and b[0] <= a[0] and b[1] >= a[1] for b in points)]
+    assert content.pareto_front(list(points)) == sorted(free)
+
+
+def test_rows_that_differ_in_one_option_make_a_curve():
+    rows = [("net", 27, 10, 8), ("net[steps=1]", 25, 1, 8), ("net[steps=2,width=4]", 20, 2, 4)]
+    made = [made_up.result(n, psnr, options={"steps": s, "width": w}) for n, psnr, s, w in rows]
+    [board] = sb.leaderboard(made).boards
+    [chart] = content.option_charts(board, "digits", palette([board]))
+    assert [(s.name, s.x, s.y) for s in chart.series] == [("net", [1, 10], pytest.approx([25, 27]))]
 
 
 def test_the_front_leaves_out_what_is_beaten_and_what_was_timed_while_busy(chart):
