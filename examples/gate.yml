@@ -10,6 +10,8 @@ permissions:
 env:
   METHOD: network.py:Network
   SCATTERBENCH_URL: ${{ vars.SCATTERBENCH_URL }}
+  # The CPU build of torch: the default one brings several GB of CUDA libraries.
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
 jobs:
   gate:

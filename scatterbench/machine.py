@@ -6,6 +6,7 @@ import platform
 import re
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -15,20 +16,31 @@ from pathlib import Path
 import psutil
 
 from scatterbench import __version__
-from scatterbench.cache import Metadata, cache_root, obtain
+from scatterbench.cache import CacheEntry, Metadata, cache_root, obtain
 from scatterbench.errors import InputError, ScatterbenchError, unknown
 from scatterbench.files import digest
 from scatterbench.protocol.result import Environment, Hardware
 from scatterbench.protocol.timing import own_cores
 
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-image", "onnxruntime")
+# torch counts GPUs through NVML, which lists them even if the driver or the build cannot use them.
 PROBE = """
 import json, torch
-names = {f"cuda:{i}": torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())}
+print("imported", flush=True)
+usable, passed_over = {}, {}
+for name in (f"cuda:{index}" for index in range(torch.cuda.device_count())):
+    try:
+        ones = torch.ones(1, 1, 4, 4, device=name)
+        torch.conv2d(ones @ ones, ones).item()
+        usable[name] = torch.cuda.get_device_name(name)
+    except Exception as error:
+        passed_over[name] = (str(error).strip() or repr(error)).splitlines()[0]
 if torch.backends.mps.is_available():
-    names["mps"] = "Apple GPU (MPS)"
-print(json.dumps(names))
+    usable["mps"] = "Apple GPU (MPS)"
+print(json.dumps({"usable": usable, "passed_over": passed_over}))
 """
+# A GPU that was passed over may only have been full, so it is tried again after this long.
+RETRY_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -45,32 +57,54 @@ def check_device_name(name: str) -> None:
 
 
 def find_devices(name: str) -> list[Device]:
-    """What `--device` means here. "auto" and "cuda" give every visible GPU."""
+    """What `--device` means here. "auto" and "cuda" give every GPU that works."""
     check_device_name(name)
     found = {} if name == "cpu" else accelerators()
     kind = "cuda" if name == "auto" else name
     chosen = {key: model for key, model in found.items() if kind in (key, key.split(":")[0])}
     if not chosen and name not in ("auto", "cpu"):
         choices = ", ".join(repr(choice) for choice in [*found, "cpu"])
-        raise InputError(f"The device {name!r} is not available here. Use {choices}.")
+        problem = f"The device {name!r} is not available here. Use {choices}."
+        raise InputError(" ".join([problem, *passed_over(name).values()]))
     return [_device(key, model) for key, model in chosen.items()] or [_device("cpu", None)]
 
 
 def accelerators() -> Metadata:
-    """The model of each GPU, by its torch name. Asked once for each boot, since torch is slow."""
+    """The model of each GPU that can run a kernel, by its torch name."""
+    return dict(_probe()["usable"])
+
+
+def passed_over(name: str = "auto") -> dict[str, str]:
+    """Why each of the other GPUs that `--device` could mean is not used."""
+    causes = _probe()["passed_over"] if name == "auto" or name.startswith("cuda") else {}
+    return {
+        gpu: f"{gpu} cannot run a kernel, and is not used: {cause[:200].rstrip('.')}."
+        for gpu, cause in causes.items()
+        if ":" not in name or gpu in (name, "cuda")
+    }
+
+
+def _probe() -> Metadata:
+    """Asked once for each boot, since torch is slow."""
     build = version("torch")
     if build.endswith("+cpu"):
-        return {}
+        return {"usable": {}, "passed_over": {}}
 
     def probe(folder: Path) -> Metadata:
         asked = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
-        if asked.returncode:
+        if not asked.returncode:
+            return json.loads(asked.stdout.splitlines()[-1])
+        if "imported" not in asked.stdout:
             raise ScatterbenchError(f"torch does not start: {asked.stderr.strip()[-300:]}")
-        return json.loads(asked.stdout.splitlines()[-1])
+        last_words = asked.stderr.strip().splitlines() or ["trying it crashed torch"]
+        return {"usable": {}, "passed_over": {"cuda": last_words[-1]}}
+
+    def holds(entry: CacheEntry) -> bool:
+        return not entry.metadata["passed_over"] or time.time() < entry.created + RETRY_SECONDS
 
     visible = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID")]
-    key = digest([platform.node(), psutil.boot_time(), sys.prefix, build, visible])
-    return obtain(cache_root() / "devices" / key, "GPUs", probe).metadata
+    key = digest([platform.node(), psutil.boot_time(), sys.prefix, build, visible, PROBE])
+    return obtain(cache_root() / "devices" / key, "GPUs", probe, holds).metadata
 
 
 @cache

@@ -9,6 +9,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # The CPU build of torch: the default one brings several GB of CUDA libraries.
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+
 jobs:
   build:
     runs-on: ubuntu-latest

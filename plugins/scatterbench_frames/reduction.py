@@ -18,6 +18,12 @@ def averaging(full: int, reduced: int) -> Tensor:
     return functional.adaptive_avg_pool1d(torch.eye(full), reduced).T.contiguous()
 
 
+def pooled(images: Tensor, size: Size) -> Tensor:
+    """Averaged down to `size`. MPS refuses sizes that do not divide, so the host does it there."""
+    pooling = images.cpu() if images.device.type == "mps" else images
+    return functional.adaptive_avg_pool2d(pooling, size).to(images.device)
+
+
 def cropping(full: int, reduced: int) -> Tensor:
     """A reduced×full matrix that keeps the middle."""
     return torch.eye(full).narrow(0, (full - reduced) // 2, reduced)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import scatterbench as sb
-from scatterbench_frames.reduction import at_most
+from scatterbench_frames.reduction import at_most, pooled
 from scatterbench_glimpse.computed_pairs import ComputedPairs
 from scatterbench_glimpse.dense_inputs import (
     AmplitudeViews,
@@ -74,7 +74,7 @@ class DensePath(ReconstructionPath):
         return image, outputs.hidden[..., None, None]
 
     def calibrate(self, sample: sb.Batch, train: sb.Samples) -> LossFunction:
-        targets = functional.adaptive_avg_pool2d(sample.target, self.size)
+        targets = pooled(sample.target, self.size)
         spectra = shape_and_level(torch.cat([*map(self.spectrum, sample.speckle.split(CHUNK))]))
         self.standard_pixels.calibrate(self.views(sample.speckle).flatten(1))
         self.standard_spectra.calibrate(spectra)
@@ -94,7 +94,7 @@ class DensePath(ReconstructionPath):
         for speckle, target in val.batches(CHUNK):
             outputs = self._run_experts(_drifted(self.views(speckle)), speckle)
             images = torch.stack([self._image(outputs.blend(o)) for o in TRUST_OFFSETS])
-            small = functional.adaptive_avg_pool2d(target, self.size)
+            small = pooled(target, self.size)
             errors += log_errors(images, small).sum(1).cpu()
         self.network.trust.bias.add_(TRUST_OFFSETS[int(errors.argmin())])
 
@@ -110,13 +110,13 @@ class DensePath(ReconstructionPath):
         return self._features(log_power + GRAIN * torch.randn_like(log_power))
 
     def _loss(self, synthesiser: SpectrumSynthesiser, batch: sb.Batch, done: Tensor) -> Tensor:
-        target = functional.adaptive_avg_pool2d(batch.target, self.size)
+        target = pooled(batch.target, self.size)
         views, recorded = _drifted(self.views(batch.speckle)), self._regrained(batch.speckle)
         synthetic, bent = synthesiser.pairs_like(target)
         return self._error(views, torch.cat([recorded, synthetic]), torch.cat([target, bent]))
 
     def _screen_loss(self, computed: ComputedPairs, batch: sb.Batch, done: Tensor) -> Tensor:
-        target = functional.adaptive_avg_pool2d(batch.target, self.size)
+        target = pooled(batch.target, self.size)
         frames, spectra, bent = computed.like(target)
         kept = math.ceil(RECORDED_SHARE * len(target))
         views = _drifted(self.views(torch.cat([batch.speckle[:kept], frames])))

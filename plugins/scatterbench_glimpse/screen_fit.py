@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import scatterbench as sb
-from scatterbench_frames.reduction import Size, over_mean
+from scatterbench_frames.reduction import Size, over_mean, pooled
 from scatterbench_glimpse.dense_inputs import VIEW_SIDE, SmoothedLogSpectrum, shape_and_level
 from scatterbench_glimpse.path import CHUNK
 from scatterbench_glimpse.screen import Screen
@@ -55,7 +55,7 @@ def fit_media(train: sb.Samples, target_size: Size) -> list[FittedMedium]:
 def _reduced(train: sb.Samples, index: NDArray[np.intp], target_size: Size) -> sb.Batch:
     """A few at a time, since the targets may be large."""
     pieces = [
-        (over_mean(speckle.relu()), functional.adaptive_avg_pool2d(target, target_size))
+        (over_mean(speckle.relu()), pooled(target, target_size))
         for speckle, target in map(train.take, np.split(index, range(CHUNK, len(index), CHUNK)))
     ]
     return sb.Batch(*map(torch.cat, zip(*pieces, strict=True)))

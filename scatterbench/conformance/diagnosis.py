@@ -6,7 +6,7 @@ from pathlib import Path
 from scatterbench.cache import cache_root
 from scatterbench.data.catalog import load_registry
 from scatterbench.errors import ScatterbenchError, describe
-from scatterbench.machine import accelerators, environment, find_devices
+from scatterbench.machine import accelerators, environment, find_devices, passed_over
 from scatterbench.plugin.registry import PluginState, Registry
 from scatterbench.progress import Monitor
 from scatterbench.workers.processes import in_worker
@@ -35,7 +35,7 @@ def diagnose() -> Diagnosis:
     registry, cpu = load_registry(), find_devices("cpu")[0]
     return Diagnosis(
         versions=environment(cpu, True).versions,
-        devices={"cpu": str(cpu.hardware), **accelerators()},
+        devices={"cpu": str(cpu.hardware), **accelerators(), **passed_over()},
         cache=cache_root(),
         plugins=[_with_code_loaded(plugin, registry) for plugin in registry.plugins],
         conflicts=[text for kind in registry.catalogues for text in kind.conflicts().values()],

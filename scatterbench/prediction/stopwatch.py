@@ -73,7 +73,7 @@ def _sample(
     """The times of calls with `size` frames, and whether the machine was busy meanwhile."""
     rotating = warmed_up(predictor, frames, size, seconds)
     seconds, fewest = (seconds, timing.FEWEST_SAMPLES) if size == 1 else (seconds / 2, 3)
-    with timing.watching_load() as load:
+    with timing.watching_load(predictor.acceleration.device.type == "cuda") as load:
         if group:
             samples = timing.sample_sequences(partial(_in_order, predictor, frames, group), seconds)
         else:

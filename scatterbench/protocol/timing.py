@@ -74,14 +74,18 @@ class MachineLoad:
 
 
 @contextmanager
-def watching_load() -> Iterator[MachineLoad]:
-    """After the block, says whether other work competed for this process's cores."""
+def watching_load(on_gpu: bool = False) -> Iterator[MachineLoad]:
+    """After the block, says whether other work competed for this process's cores.
+
+    Feeding a GPU takes one core, so others may then use nearly half: the rest may be hyperthreads.
+    """
     load, cores = MachineLoad(), own_cores()
     started, others = time.perf_counter(), _others_seconds(cores)
     yield load
     elapsed = time.perf_counter() - started
+    spare = max(IDLE_CORES, (len(cores) - 1) / 2 if on_gpu else IDLE_SHARE * len(cores))
     # The kernel counts in ticks of 10 ms, so a short block can be out by a few of them.
-    allowed = max(IDLE_CORES, IDLE_SHARE * len(cores)) * elapsed + 0.02 * len(cores)
+    allowed = spare * elapsed + 0.02 * len(cores)
     load.busy = _others_seconds(cores) - others > allowed
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from scatterbench.cache import cache_root
 from scatterbench.errors import InputError, Stopped, unknown
-from scatterbench.machine import find_devices
+from scatterbench.machine import find_devices, passed_over
 from scatterbench.progress import Monitor
 from scatterbench.protocol.result import Result
 from scatterbench.runs.executors.display import make_display
@@ -159,6 +159,8 @@ def run(
         start=None if start_from is None else find_start(start_from),
     )
     _require_writable(folder, "the results folder", "Choose another with --results")
+    for line in passed_over(device).values() if executor == "local" else ():
+        monitor("").note(line)
     if announce or progress:
         place = "Slurm" if executor == "slurm" else str(find_devices(device)[0].hardware)
         reason = (

@@ -45,8 +45,10 @@ def host_generators() -> bytes:
 def preserving_generators() -> Iterator[None]:
     """For work in the caller's process, whose own random streams must go on undisturbed."""
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    # Reading a GPU's generator starts CUDA, which fails if the driver is too old for this torch.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     try:
-        with torch.random.fork_rng(range(torch.cuda.device_count())):
+        with torch.random.fork_rng(gpus):
             yield
     finally:
         random.setstate(python)

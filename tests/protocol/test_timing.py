@@ -30,12 +30,15 @@ def test_slow_calls_that_the_median_hides_count():
     assert timing.throughput(2, latency) == 500
 
 
-@pytest.mark.parametrize(("others_seconds", "busy"), [(0.1, False), (1.5, True)])
-def test_other_work_marks_a_timing(monkeypatch, others_seconds, busy):
+@pytest.mark.parametrize(
+    ("cores", "on_gpu", "others_seconds", "busy"),
+    [(2, False, 0.1, False), (2, False, 1.5, True), (4, True, 2.2, False), (4, True, 6, True)],
+)
+def test_other_work_marks_a_timing(monkeypatch, cores, on_gpu, others_seconds, busy):
     clock, others = itertools.count(0, 2), itertools.count(0, others_seconds)
-    monkeypatch.setattr(timing, "own_cores", lambda: [0, 1])
+    monkeypatch.setattr(timing, "own_cores", lambda: range(cores))
     monkeypatch.setattr(timing.time, "perf_counter", lambda: next(clock))
     monkeypatch.setattr(timing, "_others_seconds", lambda cores: next(others))
-    with timing.watching_load() as load:
+    with timing.watching_load(on_gpu) as load:
         pass
     assert load.busy is busy

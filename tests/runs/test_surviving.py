@@ -163,6 +163,38 @@ def test_sbatch_gets_the_users_options(tmp_path, monkeypatch):
     assert not any(line.startswith("#SBATCH --mem=") for line in lines)
 
 
+def test_sbatch_gets_one_request_for_gpus(tmp_path, monkeypatch):
+    write(tmp_path / "bin/srun", "").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    executor = slurm.make_executor(tmp_path, "cuda", {"gpus_per_node": "1"})
+    script = executor._make_submission_file_text("command", "id")
+    assert ("--gpus-per-node=1" in script, "--gres" in script) == (True, False)
+
+
+def test_without_accounting_a_job_that_leaves_the_queue_fails(tmp_path, monkeypatch):
+    class Vanished:
+        job_id = "7_1"
+
+        def submit_array(self, tasks):
+            return [self] * len(tasks)
+
+        def done(self):
+            return False
+
+    # Listed, then no answer, and then gone.
+    squeue = (
+        "#!/bin/sh\necho >> looks\ncase $(($(wc -l < looks))) in 1) echo 7_1;; 2) exit 1;; esac"
+    )
+    write(tmp_path / "bin/squeue", squeue).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    monkeypatch.setattr(slurm, "make_executor", lambda *_: Vanished())
+    monkeypatch.setattr(slurm, "QUEUE_SECONDS", 0)
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
+    queue = slurm.Queue([Vanished()])
+    assert [queue.has_lost(Vanished()) for _ in range(4)] == [False, False, False, True]
+    assert run_toy("methods.py:Offset", executor="slurm", force=True)[0].status == "failed"
+
+
 def test_several_gpus_take_a_job_each(monkeypatch):
     hardware = Hardware(device="cuda", cpu="any", threads=1, accelerator="made up")
     together, used = threading.Barrier(2, timeout=30), {}

@@ -29,7 +29,9 @@ def by_training(requests: Sequence[Request]) -> list[list[int]]:
     groups: dict[object, list[int]] = {}
     for position, request in enumerate(requests):
         method = request.method
-        shared = (method.spec.target, repr([method.training_options, method.aids]), request.seed)
+        data = [split.metadata["digest"] for split in request.suite.training.values()]
+        inputs = repr([method.training_options, method.aids, data])
+        shared = (method.spec.target, inputs, request.seed)
         # The controls take seconds, and need no cluster job each.
         groups.setdefault(shared if method.spec.role == "method" else None, []).append(position)
     return list(groups.values())

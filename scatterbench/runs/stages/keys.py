@@ -211,7 +211,8 @@ def _method(job: Job, options: Mapping[str, object]) -> list[object]:
     files = {name: file for name, file in job.method.inputs.items() if name in options}
     # The file's own name is in the source digest; its folder must not matter.
     code = [Path(spec.target).name, spec.version, spec.self_contained, job.method.source.key]
-    numerics = [job.device.hardware.device, job.device.hardware.accelerator, versions["torch"]]
+    # Not the GPU's model: a training that is requeued onto another must go on where it was.
+    numerics = [job.device.hardware.device, versions["torch"]]
     # A method may read any label of its training data, so all of them count.
     data = {name: [s.metadata["digest"], s.labels_digest] for name, s in job.training_data.items()}
     return [
@@ -229,6 +230,7 @@ def _method(job: Job, options: Mapping[str, object]) -> list[object]:
 
 def _predictor(job: Job, checked: Checked) -> list[object]:
     runtime = [job.settings.preset, job.environment.versions.get("onnxruntime")]
+    runtime.append(job.device.hardware.accelerator)
     weights = [checked.weights.digest, checked.weights.created]
     sample = checked.samples.get(job.suite.training["val"].metadata["digest"])
     return [_method(job, job.method.options), job.seed, weights, sample, runtime]
