@@ -41,6 +41,8 @@ def command() -> None:
 @click.option(
     "--bundle", metavar="FILE.zip", help="Another lab's export, which keeps its identity."
 )
+@click.option("--recipe", metavar="SET", help="fog-chamber, turbid-water or diffusercam.")
+@click.option("--from", "from_", metavar="FOLDER", help="Your download of the recipe's set.")
 @click.option("--colour", is_flag=True, help="Keep RGB. By default frames are turned grey.")
 @click.option("--psf", metavar="SOURCE", help="The medium's point spread function, or several.")
 @click.option("--matrix", metavar="SOURCE", help="Its transmission matrix, camera × target pixels.")

@@ -47,7 +47,7 @@ class Recipe:
 
     Without a `range`, integers scale by their type's range and floats stay. `luma` says that
     some frames had colours, whose grey lies between the levels of `source_type`. With `colour`,
-    frames are stored as RGB.
+    frames are stored as RGB. The source frames of a `public_set` are what its own steps give.
     """
 
     source_shape: Shape
@@ -58,6 +58,7 @@ class Recipe:
     invert: bool = False
     luma: bool = False
     colour: bool = False
+    public_set: str = ""
 
     @property
     def shape(self) -> Shape:
@@ -72,8 +73,8 @@ class Recipe:
 class Imported:
     """The content of `dataset.json`. As a plugin, it offers the dataset and its suite.
 
-    One from a bundle is `known_as` the name that it was exported under. The targets of its
-    `withheld` splits stayed with the organiser of a challenge.
+    One from a bundle is `known_as` the name that it was exported under, and a public set by its
+    recipe's. The targets of `withheld` splits stayed with the organiser of a challenge.
     """
 
     name: str

@@ -20,6 +20,7 @@ from scatterbench.data.importing.loading import Side, halves
 from scatterbench.data.importing.matching.pairing import bundle
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries
 from scatterbench.data.importing.reader import FileEntry, Reader
+from scatterbench.data.importing.recipes.reading import PublicReader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import as_recorded, open_split
@@ -77,12 +78,15 @@ def reconstruct(
     entries, path = find_entries(speckle, notes), Path(out)
     _check_out(path, entries, replace)
     trained_on, half, axes, tables_applied = _preparation(result)
-    expected = None if half or trained_on.crop else trained_on.source_shape
+    any_size = half or trained_on.crop or trained_on.public_set
+    expected = None if any_size else trained_on.source_shape
     layout = Layout("--speckle-", speckle_axes or axes, as_shape(speckle_shape) or expected)
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Reader(layout, tables_applied=tables_applied, colour=trained_on.colour) as reader,
+        PublicReader(trained_on.public_set, layout)
+        if trained_on.public_set
+        else Reader(layout, tables_applied=tables_applied, colour=trained_on.colour) as reader,
         Spool("speckle", trained_on.crop, trained_on.size, colour=trained_on.colour) as spool,
     ):
         side = Side(reader, spool, cut=lambda f, entry: [_speckle_in(f, entry, trained_on, half)])

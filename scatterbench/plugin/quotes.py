@@ -25,6 +25,8 @@ class QuoteSpec(Spec):
             train_hours, train_memory_mb, latency_ms, fps and million_parameters.
         rows: For each method's label, its figures as they were printed, with "" for a gap.
         conditions: A few words on the publication's data and hardware.
+        same_frames: If the publication scored this very set, its number of frames. The table then
+            appears wherever the set is whole, below all our methods, whatever their names.
         gain_over: The method over which a `.gain` is taken.
         errata: Footnotes to figures, by method and column.
     """
@@ -37,6 +39,7 @@ class QuoteSpec(Spec):
     conditions: str = ""
     gain_over: str = ""
     errata: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    same_frames: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

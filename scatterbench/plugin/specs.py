@@ -117,7 +117,7 @@ class DatasetSpec(CodeSpec):
             records one only if it is changed, so old and new results still share a board.
         chosen: Set for you, to the values that a selector gave.
         folder: Set only for an imported dataset, which is read from there and has no `target`.
-        known_as: Set only for an import from a bundle: the name that its results record.
+        known_as: For an import from a bundle or by recipe: the name that its results record.
     """
 
     splits: tuple[str, ...]
@@ -167,7 +167,7 @@ class SuiteSpec(Spec):
         rank_by: The metric that ranks the rows.
         shift: The names of two sets. The drop in PSNR from the first to the second is reported.
         clips: A dataset of short sequences, for the methods whose `uses` has "clips".
-        known_as: Set only for an import from a bundle: the name that its results record.
+        known_as: For an import from a bundle or by recipe: the name that its results record.
 
     Example:
         ```python

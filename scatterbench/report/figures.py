@@ -75,17 +75,24 @@ def beats_note(board: Board) -> str:
 
 
 def quotes_for(board: Board, quotes: Iterable[QuoteSpec]) -> Iterator[QuoteSpec]:
-    """The quotes about this suite that name one of the board's methods."""
+    """The quotes about this suite that scored its very frames, or name one of its methods."""
     labels = {row.method.label for row in board.rows if row.method.role == "method"}
     for quote in quotes:
-        applies = board.protocol.suite in quote.suites and quote.set in board.protocol.sets
-        if applies and not board.protocol.trained_on and labels & set(quote.rows):
+        scored = board.protocol.sets.get(quote.set)
+        if not scored or board.protocol.suite not in quote.suites or board.protocol.trained_on:
+            continue
+        if (quote.rows and scored.n == quote.same_frames) or (
+            not quote.same_frames and labels & set(quote.rows)
+        ):
             yield quote
 
 
 def quoted_group(board: Board, quote: QuoteSpec) -> Group:
     """Each quoted row, after the same figures as they were measured here."""
     entries: list[Entry] = []
+    for row in board.rows if quote.same_frames else ():
+        if row.method.role == "method" and row.method.label not in quote.rows:
+            entries += _beside_quote(board, quote, row)
     for label, texts in quote.rows.items():
         rows = [row for row in board.rows if row.method.label == label]
         for row in rows:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.calibration import write_calibration
-from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Shape
+from scatterbench.data.calibration import Calibration, write_calibration
+from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Recipe, Shape
 from scatterbench.data.importing import scaling, splitting
 from scatterbench.data.importing.bundles import unpack_bundle
 from scatterbench.data.importing.calibrating.source import read_medium
@@ -22,10 +22,11 @@ from scatterbench.data.importing.matching.manifest import read_manifest
 from scatterbench.data.importing.matching.pairing import Match, match_entries
 from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
 from scatterbench.data.importing.reader import FileEntry, Reader
+from scatterbench.data.importing.recipes.reading import PublicImport, PublicReader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.store import StackWriter, staging
 from scatterbench.data.importing.wording import counted, some
-from scatterbench.data.pairs import Frames, Labels, finish_split, read_pairs
+from scatterbench.data.pairs import Frames, Labels, Pairs, finish_split, read_pairs
 from scatterbench.data.viewing import draw_splits
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
@@ -45,6 +46,8 @@ def import_dataset(
     speckle_half: Half = "left",
     manifest: FileSource | None = None,
     bundle: str | Path | None = None,
+    recipe: str | None = None,
+    from_: str | Path | None = None,
     colour: bool = False,
     psf: FileSource | None = None,
     matrix: FileSource | None = None,
@@ -71,9 +74,10 @@ def import_dataset(
 ) -> Imported:
     """Make a dataset, and a suite of the same name, from your own files.
 
-    Give `speckle` with `target`, or `side_by_side`, or `manifest`, or `bundle`. The files are only
-    read, and on any error nothing is stored. docs/files.md says how they are paired and read, and
-    docs/own-data.md how they are split and scaled. A size is one number or (height, width).
+    Give `speckle` with `target`, or `side_by_side`, or `manifest`, or `bundle`, or `recipe` with
+    `from_`. The files are only read, and on any error nothing is stored. docs/files.md says how
+    they are paired and read, and docs/own-data.md how they are split and scaled. A size is one
+    number or (height, width).
 
     Args:
         name: The name of the dataset and its suite.
@@ -84,6 +88,9 @@ def import_dataset(
         speckle_half: Where the speckle is in those: "left" or "right".
         manifest: A CSV file with the columns `speckle` and `target`.
         bundle: A .zip file from `export_dataset`. It is taken as it is, with no other option.
+        recipe: A public set: "fog-chamber", "turbid-water" or "diffusercam". It is split and
+            prepared as its authors did, with no other option (docs/public-sets.md).
+        from_: The folder that holds your download of that set.
         colour: Keep red, green and blue, and repeat any grey frame in all three. By default every
             frame is turned grey.
         psf: The medium's point spread function, as an image at the frames' pixel pitch, or several.
@@ -137,20 +144,29 @@ def import_dataset(
     notes: list[str] = []
     if colour and matrix is not None:
         raise InputError("A transmission matrix holds for one wavelength: leave out --colour.")
-    calibrate = read_medium(psf, matrix, notes)
+    calibrate: Callable[[Pairs, Recipe], Calibration | None] | None
+    if recipe is None and from_ is None:
+        public, calibrate = None, read_medium(psf, matrix, notes)
+    else:
+        _require_only(given, "recipe", "from_")
+        public = PublicImport.of(recipe, from_, notes)
+        colour, calibrate = True, public.calibrate
 
     with staging(name, replace, installed) as folder, ExitStack() as opened:
         sources = speckle, target, side_by_side, manifest
-        matches = _find_matches(sources, split_names or {}, skip_unpaired, notes)
+        reader: Callable[[Layout, Path], Reader]
+        if public:
+            matches, reader = public.download.matches, partial(PublicReader, public.public.name)
+        else:
+            matches = _find_matches(sources, split_names or {}, skip_unpaired, notes)
+            reader = partial(Reader, colour=colour)
         splitting.check_unseen(matches, held_out)
 
         layouts = (
             Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
             Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
         )
-        first, second = (
-            opened.enter_context(Reader(layout, folder, colour=colour)) for layout in layouts
-        )
+        first, second = (opened.enter_context(reader(layout, folder)) for layout in layouts)
 
         def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
             """The sources are read twice, to survey and to store, so no frame waits on disk."""
@@ -171,9 +187,10 @@ def import_dataset(
         # Otherwise a copied frame goes with its object, and need not be recognised.
         sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
         pairs, speckles, targets = read(0, sketch_speckle, target_sketches.add)
-        notes += [*first.notes.values(), *second.notes.values()]
+        notes += dict.fromkeys([*first.notes.values(), *second.notes.values()])
         if colour and not (first.saw_colour or second.saw_colour):
-            raise InputError("Every frame is grey, so leave out --colour.")
+            advice = f"but {recipe} is in colour" if public else "so leave out --colour"
+            raise InputError(f"Every frame is grey, {advice}.")
         if targets.recipe.luma:
             notes.append("To keep the colours, add --colour.")
         objects = splitting.find_objects(pairs, targets, target_sketches, speckles)
@@ -184,16 +201,19 @@ def import_dataset(
         splitter = splitting.Splitter(speckles, frames, objects, seed, keep_seen_objects, notes)
         splits = splitter.split(pairs, held_out)
 
-        training = splits["train"]
-        recipes = (
-            scaling.speckle_recipe(speckles, [pair.input for pair in training], speckle_range),
-            scaling.target_recipe(
-                targets, [pair.target for pair in training], target_range, invert_target
-            ),
-        )
+        if public:
+            recipes = public.as_prepared(speckles), public.as_prepared(targets)
+            labels = {s: public.labels(splits[s], speckles) for s in splits}
+        else:
+            inputs, wanted = ([p.row(s) for p in splits["train"]] for s in ("speckle", "target"))
+            recipes = (
+                scaling.speckle_recipe(speckles, inputs, speckle_range),
+                scaling.target_recipe(targets, wanted, target_range, invert_target),
+            )
+            labels = {s: _labels(splits[s], objects) for s in splits}
         notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
         notes += scaling.describe_clipping(targets, recipes[1])
-        notes += _describe_work(recipes[0].shape, recipes[1].shape)
+        notes += [] if public else _describe_work(recipes[0].shape, recipes[1].shape)
         with (
             StackWriter(folder, splits, "speckle", recipes[0]) as speckle_writer,
             StackWriter(folder, splits, "target", recipes[1]) as target_writer,
@@ -201,9 +221,9 @@ def import_dataset(
             again = read(1, speckle_writer.write, target_writer.write)[1:]
         if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
             raise InputError("The files changed during the import. Import them once they are done.")
-        metadata = {s: finish_split(folder / s, _labels(splits[s], objects)) for s in splits}
-        if calibrate:
-            write_calibration(folder / "train", calibrate(read_pairs(folder / "train"), recipes[0]))
+        metadata = {s: finish_split(folder / s, labels[s]) for s in splits}
+        if calibrate and (fitted := calibrate(read_pairs(folder / "train"), recipes[0])):
+            write_calibration(folder / "train", fitted)
 
         imported = Imported(
             name=name,
@@ -216,7 +236,7 @@ def import_dataset(
             splits=metadata,
             notes=tuple(notes),
         )
-        return _finish(imported, folder)
+        return _finish(public.credited(imported) if public else imported, folder)
 
 
 def _finish(imported: Imported, folder: Path) -> Imported:
@@ -231,7 +251,7 @@ def _require_only(arguments: Mapping[str, object], *allowed: str) -> None:
     for name, parameter in inspect.signature(import_dataset).parameters.items():
         value, always = arguments[name], ("name", "replace", "progress")
         if name not in (*allowed, *always) and (value or None) != (parameter.default or None):
-            flag = name.replace("_", "-")
+            flag = name.rstrip("_").replace("_", "-")
             raise InputError(f"--{allowed[0]} settles everything, so leave out --{flag}.")
 
 

@@ -18,11 +18,14 @@ COST_HEADINGS = {
 
 
 def quoted_table(board: Board, quote: QuoteSpec) -> Table:
-    source = (
-        f"Quoted lines are not ranked and cannot be compared with ours: they rest on other "
-        f"{quote.origin} data{quote.conditions and f' ({quote.conditions})'}. "
-        f"Source: {quote.citation or quote.name}."
+    caveat = (
+        f" and cannot be compared with ours: they rest on other {quote.origin} data"
+        f"{quote.conditions and f' ({quote.conditions})'}"
     )
+    if quote.same_frames:
+        caveat = f". They are their authors' own scores on this test set. {quote.conditions}"
+    caveat = caveat.rstrip(". ")
+    source = f"Quoted lines are not ranked{caveat}. Source: {quote.citation or quote.name}."
     columns = [cells.METHOD, cells.SOURCE, *(_column(board, quote, key) for key in quote.columns)]
     title = f"{quote.summary or quote.name}, beside ours on {quote.set}"
     table = cells.tabulate(board, quoted_group(board, quote), title, columns, [source])

@@ -1,0 +1,1 @@
+"""`--recipe`: the large public sets, with their authors' splits and preprocessing."""
