@@ -197,5 +197,5 @@ def python_page() -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")
-    PYTHON_PAGE.write_text(python_page(), "utf-8")
+    PAGE.write_text(page(), "utf-8", newline="")
+    PYTHON_PAGE.write_text(python_page(), "utf-8", newline="")

@@ -91,7 +91,7 @@ def main(check: bool, root: Path) -> None:
     for path in stale:
         if path in wanted:
             path.parent.mkdir(exist_ok=True)
-            path.write_text(wanted[path], "utf-8")
+            path.write_text(wanted[path], "utf-8", newline="")
         else:
             path.unlink()
     site = boards.save(root / "build/site", "html", about=about_the_site())

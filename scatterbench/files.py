@@ -4,9 +4,18 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# Windows takes these names for devices, whatever their suffix, and drops a final dot.
+_RESERVED = re.compile(r"^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))|(?<=\.)$", re.IGNORECASE)
+# A drive or a server, and then folders, which often hold spaces. `repr` doubles each backslash.
+_WINDOWS_FOLDERS = re.compile(
+    r"""(?<!\w)(?:[A-Za-z]:[\\/]+|(?<!\\)\\\\+\w[\w.$-]*\\+)(?:[^\\/:*?"<>|\n]+(?<! )[\\/]+)*"""
+)
 
 
 def digest(value: object) -> str:
@@ -31,18 +40,30 @@ def nearby(path: Path) -> Path:
 
 
 def as_file_name(selector: str) -> str:
-    """`name[a=1,b=2]` as `name_a=1_b=2`, which needs no quotes in a shell."""
-    return re.sub(r"[^\w.=-]+", "_", selector.removesuffix("]"))[:120]
+    """`name[a=1,b=2]` as `name_a=1_b=2`, which any system allows and no shell needs quoted."""
+    return _RESERVED.sub("_", re.sub(r"[^\w.=-]+", "_", selector.removesuffix("]"))[:120])
+
+
+def command_line(words: Iterable[str]) -> str:
+    """The words as they are typed in this system's shell."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # cmd knows no single quotes, and `subprocess.list2cmdline` leaves '|' and ',' to the shell.
+    return " ".join(
+        word if re.fullmatch(r"[\w.:/\\-]+", word) else '"{}"'.format(word.replace('"', '""'))
+        for word in words
+    )
 
 
 def disguised(text: str) -> str:
     """For results, which get published: an absolute path with a digest in place of its folder."""
     path = Path(text)
-    return f"folder-{digest(str(path.parent))[:6]}/{path.name}" if path.is_absolute() else text
+    return f"folder-{digest(str(path.parent))[:6]}/{path.name}" if path.root else text
 
 
 def anonymous(text: str) -> str:
     """`text` with each absolute path cut to its last part, since results get published."""
+    text = _WINDOWS_FOLDERS.sub("", text)
     text = text.replace(str(Path.cwd()) + "/", "/").replace(str(Path.home()) + "/", "/")
     quoted = re.sub(r"""(?<=['"])/(?:[^/'"]+/)*(?=[^/'"]*['"])""", "", text)
     return re.sub(r"(?<![\w./:])/(?:[^/\s]+/)*(?=\w)", "", quoted)[:1000]

@@ -91,7 +91,7 @@ def _probe() -> Metadata:
         return {"usable": {}, "passed_over": {}}
 
     def probe(folder: Path) -> Metadata:
-        asked = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
+        asked = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, errors="replace")
         if not asked.returncode:
             return json.loads(asked.stdout.splitlines()[-1])
         if "imported" not in asked.stdout:
@@ -119,6 +119,16 @@ def environment(device: Device, accelerated: bool) -> Environment:
         system=f"{platform.system()} {platform.machine()}",
         versions=versions,
     )
+
+
+def peak_memory_bytes() -> int:
+    """The most that this process has held. psutil knows it only on Windows."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def _device(name: str, model: str | None) -> Device:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
 import torch
 from click.testing import CliRunner
 
@@ -23,6 +24,9 @@ from scatterbench.training.samples import Clips
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
 SQUARE = sb.Geometry((64, 64), (64, 64))
+
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def write(path, text):

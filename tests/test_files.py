@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from scatterbench.files import replacing, write_text
+from support import needs_posix
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter():
@@ -15,6 +16,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter():
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("board", "old")]
 
 
+@needs_posix
 def test_links_and_pipes_are_written_through():
     Path("link").symlink_to("real")
     write_text(Path("link"), "text")

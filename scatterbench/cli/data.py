@@ -1,6 +1,5 @@
 """`scatterbench data`: import, look at, export and remove datasets."""
 
-import shlex
 import sys
 from contextlib import closing
 from functools import partial
@@ -10,6 +9,7 @@ import click
 
 from scatterbench.cli import flags
 from scatterbench.cli.output import say
+from scatterbench.files import command_line
 from scatterbench.plugin.options import PRESETS
 from scatterbench.plugin.specs import origin_in_words
 
@@ -96,7 +96,7 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     for split in imported.withheld:
         say(f"  {split}: no targets. Its frames are in {folder / split / SPECKLE_FILE}")
     say(f"Check the pairing in {folder / SHEET_FILE}")
-    say(f"Next: scatterbench run --method all --suite {shlex.quote(name)}")
+    say(f"Next: scatterbench run --method all --suite {command_line([name])}")
 
 
 @command.command()

@@ -41,6 +41,10 @@ SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 class Commands(click.Group):
     """Each command is the `command` of the module with its name."""
 
+    def main(self, *args: Any, **settings: Any) -> Any:
+        # On Windows click would expand `*`, even in quotes, but patterns are ours to read.
+        return super().main(*args, windows_expand_args=False, **settings)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -102,4 +106,6 @@ def _drop_unwritable_output() -> None:
 def main() -> None:
     """Train, time and rank methods for imaging through scattering media."""
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if sys.platform == "win32":  # Redirected output would get a code page and CRLF.
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
         sys.stdout.reconfigure(errors="replace")

@@ -1,10 +1,9 @@
 """scatterbench plugin"""
 
-import shlex
-
 import click
 
 from scatterbench.cli.output import say
+from scatterbench.files import command_line
 from scatterbench.text import printable
 
 
@@ -21,7 +20,7 @@ def new(name: str, directory: str) -> None:
     from scatterbench.plugin.scaffold import new_plugin
 
     project = new_plugin(name, directory)
-    place = shlex.quote(str(project if project.is_absolute() else f"./{project}"))
+    place = command_line([str(project if project.is_absolute() else f"./{project}")])
     say(f"Made {project}. Next:")
     say(f"  pip install -e {place}")
     say(f"  scatterbench plugin check {name}")

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scatterbench.errors import InputError
 
+ZIP_UNIX = 3
 CALIBRATION_FILE = "calibration.npz"
 ARRAY_TYPES = {"psfs": np.float32, "matrices": np.complex64, "modes": np.complex64}
 
@@ -90,8 +92,13 @@ def from_arrays(arrays: dict[str, NDArray[Any]]) -> Calibration:
 
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
-    arrays: dict[str, Any] = to_arrays(calibration)
-    np.savez(folder / CALIBRATION_FILE, **arrays)
+    """What `np.savez` writes on Unix. It would note the system, and so change the digest."""
+    with ZipFile(folder / CALIBRATION_FILE, "w") as archive:
+        for name, array in to_arrays(calibration).items():
+            member = ZipInfo(f"{name}.npy")
+            member.create_system = ZIP_UNIX
+            with archive.open(member, "w", force_zip64=True) as file:
+                np.save(file, array)
 
 
 def read_calibration(folder: Path) -> Calibration | None:

@@ -1,14 +1,16 @@
 """Frames that stay in their file, and take little memory however many of them are read."""
 
+import math
 import mmap
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 LARGEST_RESIDENT_BYTES, BLOCK_BYTES = 256 << 20, 1 << 20
 
@@ -28,7 +30,8 @@ class _Passing(np.memmap):
         self._give_back()
 
     def _give_back(self) -> None:
-        if self._mmap is not None:
+        # Windows has no such call, and takes the pages back when it needs them.
+        if sys.platform != "win32" and self._mmap is not None:
             self._mmap.madvise(mmap.MADV_DONTNEED)
 
 
@@ -55,9 +58,8 @@ def gathered(frames: NDArray[Any], index: Any) -> NDArray[Any]:
     if isinstance(frames, _Passing) and not isinstance(index, slice):
         rows = np.arange(len(frames))[index].tolist()
         if len(rows) * frames[0].nbytes > LARGEST_RESIDENT_BYTES:
-            with tempfile.NamedTemporaryFile() as file:
-                save_frames(Path(file.name), frames, rows)
-                return open_frames(Path(file.name))
+            shape = (len(rows), *frames.shape[1:])
+            return scratch_copy((frames[row] for row in rows), shape, frames.dtype)
     taken: NDArray[Any] = frames[index]
     return taken
 
@@ -68,11 +70,23 @@ def scratch_frames(shape: tuple[int, ...]) -> NDArray[np.float32]:
         return bounded(np.memmap(file, np.float32, "w+", shape=shape))
 
 
-def spooled_frames(npy: IO[bytes], size: int) -> NDArray[Any]:
-    """The array of `size` bytes in a stream, by way of a temporary file. What follows is left."""
-    with tempfile.NamedTemporaryFile() as file:
-        # One more block covers the header.
-        while file.tell() < size + BLOCK_BYTES and (block := npy.read(BLOCK_BYTES)):
+def scratch_copy(
+    blocks: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: DTypeLike
+) -> NDArray[Any]:
+    """Frames, or blocks of them, joined in a temporary file that lasts as long as the array."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(np.ascontiguousarray(block, dtype).data for block in blocks)
+        file.flush()
+        return bounded(np.memmap(file, np.dtype(dtype), "r", shape=shape))
+
+
+def spooled_frames(
+    stream: IO[bytes], shape: tuple[int, ...], column_major: bool, dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    """The numbers that come next in a stream, by way of a temporary file. What follows is left."""
+    size = math.prod(shape) * dtype.itemsize
+    with tempfile.TemporaryFile() as file:
+        while file.tell() < size and (block := stream.read(BLOCK_BYTES)):
             file.write(block)
         file.flush()
-        return open_frames(Path(file.name))
+        return bounded(np.memmap(file, dtype, "r", 0, shape, "F" if column_major else "C"))

@@ -150,7 +150,8 @@ class Comparison:
         check_summary(path, replace)
         path.parent.mkdir(parents=True, exist_ok=True)
         # Written in place: a CI service may be watching this very file.
-        with path.open("a" if _is_step_summary(path) else "w", encoding="utf-8") as file:
+        mode = "a" if _is_step_summary(path) else "w"
+        with path.open(mode, encoding="utf-8", newline="") as file:
             file.write("\n" * (path.stat().st_size > 0) + self.markdown())
 
     def json(self) -> str:

@@ -24,7 +24,7 @@ from scatterbench.data.importing.recipes.reading import PublicReader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.library import as_recorded, open_split
-from scatterbench.data.mapping import open_frames
+from scatterbench.data.mapping import scratch_copy
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
@@ -83,7 +83,6 @@ def reconstruct(
     layout = Layout("--speckle-", speckle_axes or axes, as_shape(speckle_shape) or expected)
 
     with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         PublicReader(trained_on.public_set, layout)
         if trained_on.public_set
         else Reader(layout, tables_applied=tables_applied, colour=trained_on.colour) as reader,
@@ -94,15 +93,16 @@ def reconstruct(
         if path.suffix.lower() == ".png" and len(spool) > 1:
             raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")
         recipe = _recipe(spool, trained_on, speckle_range)
-        with (prepared := Path(scratch, "s.npy")).open("wb") as file:
-            blocks = scaling.scaled_blocks(spool, range(len(spool)), recipe)
-            write_npy(file, blocks, (len(spool), *recipe.stored_shape), scaling.stored_type(recipe))
+        blocks = scaling.scaled_blocks(spool, range(len(spool)), recipe)
+        frames = scratch_copy(
+            blocks, (len(spool), *recipe.stored_shape), scaling.stored_type(recipe)
+        )
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
         from scatterbench.models.trained import load_trained
 
-        trained, frames = load_trained(result, device, accelerate), open_frames(prepared)
+        trained = load_trained(result, device, accelerate)
         in_time = sequences or "frame" in entries[0].fields
         images = (
             image.clip(0, 1)
@@ -214,6 +214,8 @@ def _write_folder(folder: Path, named: Iterable[tuple[str, Frames]]) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         for name, image in named:
             (file := Path(scratch, name)).parent.mkdir(parents=True, exist_ok=True)
+            if file.exists():  # Where the disk ignores case, two names can be one.
+                raise InputError(f"Two frames would both be written as {name}. Give an .npy.")
             _write_png(file, image)
         folder.mkdir(exist_ok=True)
         for finished in list(Path(scratch).iterdir()):

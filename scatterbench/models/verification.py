@@ -1,6 +1,5 @@
 """`verify`: how far a result can be trusted, from its own arithmetic up to scoring it again."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -161,10 +160,8 @@ def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
                 raise InputError(f"{path} needs an array {name} {shape}. It holds: {held}.")
             if headers[name][2].kind != "f" and headers[name][2] not in STORED_TYPES:
                 raise InputError(f"{path}: {name} must be floats, uint8 or uint16.")
-        sizes = {
-            name: math.prod(headers[name][0]) * headers[name][2].itemsize for name in suite.sets
-        }
-        frames = {n: spooled_frames(archive.open(f"{n}.npy"), size) for n, size in sizes.items()}
+        streams = {name: archive.open(f"{name}.npy") for name in suite.sets}
+        frames = {name: spooled_frames(npy, *npy_header(npy)) for name, npy in streams.items()}
     for name, array in frames.items():
         if not all(np.isfinite(image).all() for image in array):
             raise InputError(f"{path}: {name} holds values that are NaN or infinite.")

@@ -25,7 +25,7 @@ class Import:
         """The files that it runs if it starts from the folder; none if it would fail there."""
         place = folder.joinpath(*self.module)
         ends = [place] * bool(self.module) + [place / name for name in self.names]
-        found = [f for end in ends for f in (end / "__init__.py", Path(f"{end}.py")) if f.is_file()]
+        found = [file for end in ends for file in _module_files(end)]
         depths = range(not self.level, max(len(self.module), 1))
         on_the_way = (folder.joinpath(*self.module[:depth], "__init__.py") for depth in depths)
         return found and [*found, *filter(Path.is_file, on_the_way)]
@@ -120,6 +120,16 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 def _does_nothing(statement: ast.AST) -> bool:
     constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return constant or isinstance(statement, ast.Pass)
+
+
+def _module_files(place: Path) -> list[Path]:
+    """An import minds case where the disk does not: `from models import UNet` runs no unet.py."""
+    forms = {place.name: place / "__init__.py", f"{place.name}.py": Path(f"{place}.py")}
+    return [
+        file
+        for name, file in forms.items()
+        if file.is_file() and any(other.name == name for other in place.parent.iterdir())
+    ]
 
 
 def _repository(file: Path, home: Path) -> Iterator[Path]:

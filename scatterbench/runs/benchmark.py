@@ -1,7 +1,7 @@
 """`run`: train, score and time methods on suites."""
 
-import tempfile
 import time
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -189,7 +189,9 @@ def run(
 def _require_writable(folder: Path, what: str, remedy: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # Not tempfile, which on Windows answers a refusal by trying one name after another.
+        (probe := folder / f".{uuid.uuid4().hex}").touch()
+        probe.unlink()
     except OSError as error:
         raise InputError(
             f"Cannot write to {what}, {folder}: {error.strerror}. {remedy}."

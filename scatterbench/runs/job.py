@@ -1,6 +1,5 @@
 """A job: one method on one suite with one seed, and all that a worker needs to do it."""
 
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from typing import Any
 from scatterbench.cache import CacheEntry, cache_root, read_entry
 from scatterbench.data.library import StoredSplit
 from scatterbench.errors import InputError
-from scatterbench.files import disguised
+from scatterbench.files import command_line, disguised
 from scatterbench.machine import Device, environment
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.selector import Selector
@@ -182,7 +181,7 @@ class Job(Request):
             words += ["--start-from", self.method.start.shown]
         if self.method.copied:
             return self._as_call(dict(zip(words[4::2], words[5::2], strict=True)))
-        return shlex.join(words if self.settings.accelerate else [*words, "--no-accelerate"])
+        return command_line(words if self.settings.accelerate else [*words, "--no-accelerate"])
 
     def _as_call(self, flags: Mapping[str, str]) -> str:
         keywords: dict[str, object] = {

@@ -31,7 +31,9 @@ def outside_job(
 ) -> Iterator[tuple[Job, Monitor]]:
     """It has a cache of its own, which ends with the block. The controls then join its board."""
     plan = make_plan([], [suite], preset, data_seed, Monitor())
-    with tempfile.TemporaryDirectory() as scratch, closing(make_display(progress)) as display:
+    # On Windows, an error on its way out can still hold a file of the cache open.
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with temporary as scratch, closing(make_display(progress)) as display:
         monitor = display.monitor(method.label)
         prepared, *others = plan.prepare(monitor)
         if others:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from scatterbench.cache import CacheEntry, cache_root
+from scatterbench.data.mapping import scratch_copy
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import anonymous, as_file_name, digest, file_digest, nearby, replacing
@@ -158,11 +159,13 @@ def publish(job: Job, report: CacheEntry) -> Run:
 
 
 def holding_frames(run: Run, cache: Path) -> Run:
-    """The run with its reconstructions open, so that they outlast a temporary cache."""
+    """The run with its reconstructions, so that they outlast a temporary cache."""
     if not (result := run.result):
         return run
     frames = {name: find_reconstructions(result, name, cache) for name in result.reconstructions}
-    return replace(run, _frames=frames)
+    # Copies, since Windows cannot delete a file that is mapped.
+    held = {name: scratch_copy(f, f.shape, f.dtype) for name, f in frames.items() if f is not None}
+    return replace(run, _frames=held)
 
 
 def publish_failure(job: Job, error: str) -> Run:

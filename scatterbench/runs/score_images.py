@@ -1,6 +1,5 @@
 """`score`: the benchmark's metrics for images that any tool made, and a row for them."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from scatterbench.data.importing import scaling
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
+from scatterbench.files import command_line
 from scatterbench.plugin.source import SourceCode
 from scatterbench.plugin.specs import MethodSpec
 from scatterbench.runs import publishing
@@ -106,7 +106,7 @@ def score(
         words = ["--suite", suite, "--name", name, "--preset", chosen, "--seed", str(seed)]
         words += ["--data-seed", str(data_seed)] * bool(data_seed)
         spec = MethodSpec(name=name, target="", uses=("outside training",))
-        command = shlex.join(["scatterbench", "score", "RECONSTRUCTIONS", *words])
+        command = command_line(["scatterbench", "score", "RECONSTRUCTIONS", *words])
         method = ChosenMethod(spec, {}, name, name, SourceCode(Path(), {}, {}, ""), command=command)
         seeds: dict[str, Any] = {"seed": seed, "data_seed": data_seed, "progress": False}
         with outside_job(method, suite, chosen, results, **seeds) as (job, monitor):

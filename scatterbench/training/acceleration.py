@@ -1,7 +1,5 @@
 """The acceleration that every method gets from the harness, so boards compare methods alone."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from scatterbench.errors import describe
-from scatterbench.machine import Device
+from scatterbench.machine import Device, peak_memory_bytes
 
 T = TypeVar("T")
 
@@ -57,8 +55,7 @@ class Acceleration:
         """Allocated memory on CUDA; elsewhere the whole process's, torch itself included."""
         if self.device.type == "cuda":
             return torch.cuda.max_memory_allocated(self.device) / 1e6
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+        return peak_memory_bytes() / 1e6
 
     def prepare(self, networks: Sequence[nn.Module], compiled: bool) -> None:
         """Speed the networks up in place. Their parameters and their names do not change."""

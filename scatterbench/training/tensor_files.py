@@ -41,7 +41,8 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[st
         except safetensors.SafetensorError as error:
             # A full disk must be recognisable as one.
             if number := re.search(r"os error (\d+)", str(error)):
-                raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+                code = int(number[1])  # On Windows it is no errno, and goes last.
+                raise OSError(code, os.strerror(code), None, code) from error
             raise
 
 

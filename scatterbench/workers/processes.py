@@ -7,9 +7,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
@@ -41,16 +41,17 @@ def _starting_a_child() -> Iterator[None]:
     Ctrl-C reaches every process, and one that is still importing would print a traceback: a child
     hears from its parent when to stop. And multiprocessing would run `__main__` again.
     """
-    with _starting:
-        # Starting the tracker would unblock the signal.
-        resource_tracker.ensure_running()
-        usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    with _starting, ExitStack() as undo:
+        if sys.platform != "win32":
+            # Starting the tracker would unblock the signal.
+            resource_tracker.ensure_running()
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
         main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
             yield
         finally:
             sys.modules["__main__"] = main
-            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 class Worker:
@@ -86,7 +87,8 @@ class Worker:
                 self.ask("stop")
             if give_up and time.monotonic() > give_up:
                 raise Stopped
-            if not self.connection.poll(0.05) and self._process.is_alive():
+            # On Windows, `poll` raises once the other end has closed.
+            if not wait([self.connection], 0.05) and self._process.is_alive():
                 continue
             kind, content = self._receive()
             if kind == "value":
@@ -115,8 +117,9 @@ class Worker:
         code = self._process.exitcode or 0
         if code >= 0:
             return f"Its process exited with code {code} before it finished."
-        hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-        return f"Its process was ended by {signal.Signals(-code).name}{hint}."
+        name = signal.Signals(-code).name
+        hint = ", as happens when memory runs out" if name == "SIGKILL" else ""
+        return f"Its process was ended by {name}{hint}."
 
 
 def in_worker(monitor: Monitor, task: str, *arguments: Any, device: str = "cpu") -> Any:
@@ -126,6 +129,7 @@ def in_worker(monitor: Monitor, task: str, *arguments: Any, device: str = "cpu")
 
 
 def _enter(connection: Connection, task: str, environment: dict[str, str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Until `serve`. Windows cannot block it.
     os.environ.clear()
     os.environ.update(environment)
     resolve_name("scatterbench.workers.serving:serve")(connection, task)

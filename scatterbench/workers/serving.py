@@ -23,7 +23,7 @@ from scatterbench.workers.processes import GRACE_SECONDS
 
 PROGRESS_SECONDS = 0.1
 # Slurm announces the end of a job's time with SIGUSR2.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
 
 
 class _Parent:

@@ -7,12 +7,14 @@ import pytest
 import scatterbench as sb
 from scatterbench.data import mapping
 from scatterbench.data.pairs import write_pairs
+from support import needs_linux
 
 
 def resident():
     return psutil.Process().memory_info().rss
 
 
+@needs_linux
 def test_a_large_file_is_read_and_subset_in_little_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(mapping, "LARGEST_RESIDENT_BYTES", 0)
     np.save("frames.npy", np.arange(64, dtype=np.float32).repeat(512**2).reshape(64, 512, 512))

@@ -13,7 +13,7 @@ from made_up import result
 from scatterbench import IncomparableError, InputError
 from scatterbench.cli.main import main
 from scatterbench.gate.compare import compare
-from support import cli
+from support import cli, needs_posix
 
 
 def seeds(means, first=0, **settings):
@@ -143,12 +143,14 @@ def test_a_failure_of_unknown_behaviour_fails_beside_a_later_seed(source):
     [(shutil.copy2, 0), (os.link, 3), (os.symlink, 3)],
     ids=["copy", "hard", "soft"],
 )
+@needs_posix
 def test_a_file_is_not_compared_with_itself(tmp_path, make, code):
     made_up.save(tmp_path / "old", [result()])
     shutil.copytree(tmp_path / "old", "new", copy_function=make)
     assert (compare("old", "new").exit_code, compare("old", "old/../old").exit_code) == (code, 3)
 
 
+@needs_posix
 def test_a_baseline_inside_the_candidate_is_not_part_of_it():
     made_up.save(Path("results/baseline"), [result(minute=5)])
     Path("link").symlink_to("results/baseline")

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 
 import scatterbench as sb
 from scatterbench.cache import read_entry
-from support import cli, run_toy, start_cli, write
+from support import cli, needs_posix, run_toy, start_cli, write
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -162,8 +161,11 @@ def test_damaged_entries_are_rebuilt(empty_cache):
     assert read_entry(weights.parent)
 
 
+@needs_posix
 def test_a_full_disk_is_named_and_loses_nothing():
     finished = run_toy("methods.py:Offset")[0]
+
+    import resource
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import scatterbench as sb
-from support import cli, run_toy, write
+from support import cli, needs_posix, run_toy, write
 
 pytestmark = pytest.mark.usefixtures("toy")
 SMOKE = ("--preset", "smoke", "--device", "cpu")
@@ -77,6 +77,7 @@ def test_a_seed_decides_the_scores():
     assert len(set(first[1])) > 130
 
 
+@needs_posix
 def test_failures_are_rows_without_scores_and_spare_the_others():
     causes = {
         "Raises": "RuntimeError: cannot open file.txt (methods.py, line",

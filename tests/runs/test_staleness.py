@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 import scatterbench as sb
-from support import cli, run_toy, write
+from support import cli, needs_posix, run_toy, write
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -296,6 +296,7 @@ def test_a_cache_cleared_during_a_run_is_named(empty_cache):
 
 
 @pytest.mark.parametrize("story", range(2))
+@needs_posix
 def test_any_story_of_edits_runs_and_interruptions_reports_fresh_scores(story, monkeypatch):
     rng, settings, factor, truths = random.Random(story), dict(SETTINGS), 1.0, {}
     values = {"offset": (0, 0.09), "rate": (0.02, 0.05), "middle": (0.5, 1.0), "after": (0, 0.05)}

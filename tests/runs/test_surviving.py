@@ -13,7 +13,7 @@ from scatterbench.machine import Device
 from scatterbench.protocol.result import Hardware
 from scatterbench.runs import benchmark
 from scatterbench.runs.executors import local, slurm
-from support import cli, run_toy, start_cli, write
+from support import cli, needs_linux, needs_posix, run_toy, start_cli, write
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -70,6 +70,7 @@ def assert_same(result, unbroken):
     assert result.sets == unbroken.sets
 
 
+@needs_posix
 def test_training_continues_after_each_kind_of_signal(unbroken):
     endings = [
         (os.killpg, signal.SIGINT, 130),
@@ -89,6 +90,7 @@ def test_training_continues_after_each_kind_of_signal(unbroken):
     assert REPLAYED < calls("t") < 32
 
 
+@needs_posix
 def test_a_long_evaluation_continues_too(unbroken, tmp_path):
     process = start_cli(*ARGUMENTS)
     wait_for(lambda: calls("t") == 40)
@@ -112,6 +114,7 @@ def test_max_minutes_stops_with_75_and_the_same_command_goes_on(unbroken):
     assert_same(run_toy(METHOD)[0].result, unbroken)
 
 
+@needs_posix
 def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
     jobs = []
 
@@ -153,6 +156,7 @@ def test_a_dead_cluster_job_does_not_pass_off_an_older_result(monkeypatch):
     assert (forced.status, earlier.path.exists()) == ("failed", True)
 
 
+@needs_posix
 def test_sbatch_gets_the_users_options(tmp_path, monkeypatch):
     write(tmp_path / "bin/srun", "").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
@@ -213,6 +217,7 @@ def test_several_gpus_take_a_job_each(monkeypatch):
     assert sorted(used.values()) == ["cuda:0", "cuda:1"]
 
 
+@needs_linux
 def test_ctrl_c_while_the_workers_start_prints_one_line():
     process = start_cli(*ARGUMENTS[:2], "methods.py:Net", *ARGUMENTS[3:], preexec_fn=hear_ctrl_c)
     family = psutil.Process(process.pid)

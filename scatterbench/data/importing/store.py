@@ -1,6 +1,7 @@
 """Puts an imported dataset in its place, whole or not at all, and removes one."""
 
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from scatterbench.data.importing.loading import Pair
 from scatterbench.data.importing.scaling import scaled, stored_type
 from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames
 from scatterbench.errors import InputError, unknown
+from scatterbench.files import as_file_name
 from scatterbench.plugin.registry import Registry
 
 _FILES = {"speckle": SPECKLE_FILE, "target": TARGET_FILE}
@@ -64,6 +66,8 @@ def staging(name: str, replace: bool, installed: Registry) -> Iterator[Path]:
     folder = imported_folder(name)
     if name in installed.datasets or name in installed.suites:
         raise InputError(f"A plugin has a dataset or suite named {name!r}. Choose another name.")
+    if sys.platform == "win32" and as_file_name(name) != name:
+        raise InputError(f"Windows allows no folder named {name!r}. Choose another name.")
     with _workspace(name) as work:
         if folder.exists() and not replace:
             raise InputError(

@@ -1,7 +1,7 @@
 """Carries out requests on this machine. Cached work that can be trusted starts no process."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import product
 from queue import SimpleQueue
 from typing import Any
@@ -62,8 +62,14 @@ def execute(
         finally:
             free.put(device)
 
-    with ThreadPoolExecutor(len(devices)) as pool:
-        list(pool.map(run_group, by_training(requests)))
+    pool = ThreadPoolExecutor(len(devices))
+    try:
+        for group in [pool.submit(run_group, positions) for positions in by_training(requests)]:
+            while not group.done():
+                wait([group], 0.1)  # On Windows, a wait without a limit does not hear Ctrl-C.
+            group.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
     return [runs[position] for position in range(len(requests))]
 
 

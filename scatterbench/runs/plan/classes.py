@@ -22,7 +22,7 @@ import cloudpickle
 
 from scatterbench.cache import Metadata, cache_root, obtain
 from scatterbench.errors import InputError, describe
-from scatterbench.files import digest
+from scatterbench.files import digest, write_text
 from scatterbench.plugin.source import HARNESS, is_installed
 
 LOADER = """\
@@ -66,7 +66,7 @@ def store_class(given: Callable[..., Any]) -> str:
 
     def build(folder: Path) -> Metadata:
         (folder / "class.pickle").write_bytes(copy.getbuffer())
-        (folder / "copied.py").write_text(loader, encoding="utf-8")
+        write_text(folder / "copied.py", loader)
         return {}
 
     entry = obtain(cache_root() / "classes" / digest(loader), name, build)

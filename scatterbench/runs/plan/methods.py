@@ -113,7 +113,7 @@ def _file_spec(text: str) -> tuple[MethodSpec, str]:
     file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)
     if not file.is_file():
         raise InputError(f"There is no file {location}.")
-    shown = disguised(str(nearby(Path(location).expanduser())))
+    shown = disguised(nearby(Path(location).expanduser()).as_posix())
     plain = re.sub(r"^\W|[^\w.-]", "_", f"{file.stem}.{name}"[-64:])
     return MethodSpec(name=plain, target=f"{file}:{name}"), f"{shown}:{name}"
 

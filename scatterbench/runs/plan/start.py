@@ -25,7 +25,7 @@ def find_start(model: str | Path | Result | Run) -> Start:
     if isinstance(model, Result):
         return _of_result(model, "RESULT")
     path = Path(model).expanduser()
-    shown = disguised(str(nearby(path)))
+    shown = disguised(nearby(path).as_posix())
     if path.suffix.lower() == ".json":
         return _of_result(load_result(path), shown)
     if path.suffix.lower() != ".safetensors":

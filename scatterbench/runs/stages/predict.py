@@ -1,6 +1,7 @@
 """Two stages that run the trained method: reconstructing every set, and timing it."""
 
 import os
+import platform
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -35,7 +36,7 @@ def time_alone(context: StageContext, checked: keys.Checked) -> CacheEntry:
     job = context.job
 
     def build(folder: Path) -> Metadata:
-        device = digest([os.uname().nodename, job.device.name])
+        device = digest([platform.node(), job.device.name])
         with locked(job.settings.cache / "timings" / device, context.monitor.wait):
             context.monitor.progress("timing", 0, 0)
             predictor = _predictor(context, checked, costed=True)

@@ -26,7 +26,9 @@ class Snapshot:
         root = self._source.root
         found = (*self._imported_by_computed_name(), *self._named_in_code())
         beside = {
-            str(f.relative_to(root)): f for f in found if f.is_relative_to(root) and f.is_file()
+            f.relative_to(root).as_posix(): f
+            for f in found
+            if f.is_relative_to(root) and f.is_file()
         }
         for name, file in {**beside, **self._source.files}.items():
             (copy := entry / CODE_FOLDER / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """The training stage: `fit` runs, and its weights turn out to be cached ones or are stored."""
 
+import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -160,6 +161,7 @@ def _store(
     snapshot: Snapshot,
 ) -> Fitted:
     choice = context.job.method
+    target = choice.spec.target.replace(os.sep, "/")
     texts = [value for value in choice.options.values() if isinstance(value, str)]
 
     def build(folder: Path) -> Metadata:
@@ -169,7 +171,7 @@ def _store(
             shutil.copyfile(checkpoint, folder / checkpoint.name)
         return {
             **metadata,
-            "target": choice.spec.target.removeprefix(f"{choice.source.root}/"),
+            "target": target.removeprefix(f"{choice.source.root.as_posix()}/"),
             "paths": {disguised(text): text for text in texts},
             "uses": ["history"] * isinstance(method, StreamMethod)
             + [EACH_CHANNEL] * isinstance(method, EachChannel),

@@ -11,7 +11,7 @@ import scatterbench as sb
 from scatterbench.plugin.selector import Selector, spell_changes
 from scatterbench.plugin.source import importing_afresh, source_of
 from scatterbench.training.loading import declared_options, factory, load_target
-from support import SQUARE, cli, run_toy, write
+from support import SQUARE, cli, needs_posix, run_toy, write
 
 NETWORK = """
 import torch
@@ -82,6 +82,7 @@ def test_neighbours_import_in_place_and_from_a_copy(tmp_path, package, folder, l
 
 
 @pytest.mark.parametrize("boundary", ["repository", "shared folder"])
+@needs_posix
 def test_neighbours_are_not_sought_past_a_boundary(tmp_path, boundary):
     write("outer/utils.py", "x = 7")
     file = write(tmp_path / "outer/inner/net.py", "from utils import x")

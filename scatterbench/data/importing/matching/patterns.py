@@ -103,7 +103,8 @@ def find_entries(source: FileSource, notes: list[str]) -> list[FileEntry]:
         notes.append(f"Passed over what is not a frame file: {some(passed_over)}.")
     entries = [entry for file in files for entry in _with_keys(file, key)]
     plain = [replace(e, fields={k: plain_name(v) for k, v in e.fields.items()}) for e in entries]
-    return sorted(plain, key=lambda entry: natural_order(str(entry)))
+    # A backslash sorts after capitals, and a slash before them.
+    return sorted(plain, key=lambda entry: natural_order(str(entry).replace(os.sep, "/")))
 
 
 def _walk(folder: Path, parts: tuple[str, ...], fields: Fields) -> Iterator[tuple[Path, Fields]]:
