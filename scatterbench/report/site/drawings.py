@@ -48,6 +48,12 @@ def fewer(chart: Chart, most: int = MOST_CURVES) -> Chart:
     return replace(chart, series=chart.series[:most], caption=chart.caption + note)
 
 
+def sizes(chart: Chart) -> dict[str, Size]:
+    """Of a large chart, for each kind of screen. A few series need less height."""
+    share = 0.6 if len(chart.series) <= MOST_CURVES else 1
+    return {screen: size._replace(height=share * size.height) for screen, size in LARGE.items()}
+
+
 def numbers(chart: Chart) -> Iterator[tuple[str, str, str]]:
     """The name, x and y of each point, or of some along a long curve."""
     for series in (series for series in chart.series if series.shape != "steps"):

@@ -74,15 +74,15 @@ def own_methods(boards: Sequence[Board], specs: Specs) -> list[str]:
     return sorted({row.name for board in boards for row in board.rows if specs.is_ours(row)})
 
 
-def cut_down_rivals(pages: Sequence[BoardPage], specs: Specs) -> list[str]:
+def cut_down_rivals(boards: Sequence[Board], specs: Specs) -> list[str]:
     """Others' methods that one of ours beats, and that the preset runs at less than full size."""
     rows = []
-    for page in pages:
-        ours = {name for name, row in page.rows.items() if specs.is_ours(row)}
-        wins = (pair for pair in page.board.pairs if pair.verdict == "better")
+    for board in boards:
+        ours = set(own_methods([board], specs))
+        wins = (pair for pair in board.pairs if pair.verdict == "better")
         beaten = {pair.second for pair in wins if pair.first in ours} - ours
-        preset = page.board.protocol.preset
-        rows += [page.rows[n] for n in beaten if specs.preset_changes(page.rows[n], preset)]
+        rivals = (row for row in board.rows if row.name in beaten)
+        rows += [row for row in rivals if specs.preset_changes(row, board.protocol.preset)]
     families = grouped(rows, lambda row: row.method.name)
     return sorted(min(row.name for row in family) for family in families)
 

@@ -13,7 +13,7 @@ from scatterbench.ranking.board import PAIR_ALPHA, Board, Row
 from scatterbench.ranking.sweeps import Sweep
 
 PRESETS = {
-    "paper": "Networks at full size, trained on a GPU.",
+    "paper": "Networks and their training are at full size, which calls for a GPU.",
     "quick": "Networks are shrunk and their training is cut, so that a run takes minutes on two "
     "CPU cores. The order of the methods need not hold at full size.",
     "smoke": "A run of seconds on a few frames, to test the code. Its scores mean nothing.",
@@ -36,7 +36,7 @@ GENERAL = {
     "speckle": "What the camera records through the medium, and so a method's input.",
     "target": "The true picture, which a method should recover.",
     "suite": "A task: the data to train on, the sets to test on, and the metric to rank by.",
-    "set": "Test images, on which no method was trained or tuned.",
+    "set": "Test images, which are kept apart from the training data.",
     "board": "The results of one suite, with the same preset and data.",
     "control": "A trivial answer, such as a black image. A method that does not beat the controls "
     "has shown nothing.",
