@@ -246,6 +246,7 @@ def _result_path(job: Job) -> Path:
     # Runs that differ in any of these must never overwrite each other.
     identity = [job.method.selector, job.suite.protocol.id, job.settings.accelerate]
     identity += [job.method.label] if job.method.start else []
+    identity += ["outside"] if job.method.command else []
     folder, stem = _place(job)
     return (
         folder / f"{stem}{job.seed}-{digest([identity, job.device.hardware.model_dump()])[:8]}.json"

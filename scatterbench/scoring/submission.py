@@ -13,6 +13,7 @@ from scatterbench.data.importing.formats import suffixes
 from scatterbench.data.importing.formats.layout import Layout
 from scatterbench.data.importing.formats.matlab import variable_name
 from scatterbench.data.importing.loading import Side
+from scatterbench.data.importing.matching.numbering import in_order
 from scatterbench.data.importing.reader import FileEntry, Reader, naming
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, some, spell_shape
@@ -37,12 +38,23 @@ def find_sets(
             key for spelling in wanted for key in held if variable_name(key).lower() == spelling
         ]
         if not keys and (len(sets) > 1 or isinstance(source, Mapping)):
+            arrays = [key for key in held if "(" not in key]  # Not each cell of a label.
             raise InputError(
                 f"There are no reconstructions of the set {name}. Give an array or a folder named "
-                f"after each of: {', '.join(sets)}. Found: {some(held, 10) or 'none'}."
+                f"after each of: {', '.join(sets)}. Found: {some(arrays, 20) or 'none'}."
             )
-        found[name] = entries_of(held[keys[0]] if keys else source, name, notes)  # type: ignore[arg-type]
+        entries = entries_of(held[keys[0]] if keys else source, name, notes)  # type: ignore[arg-type]
+        found[name] = _in_order(entries, split)
     return found
+
+
+def _in_order(entries: list[FileEntry], split: StoredSplit) -> list[FileEntry]:
+    """Files are named as an import's were, or else are numbered without gaps."""
+    named = {entry.fields.get("id"): entry for entry in entries}
+    names = [str(label).rpartition("/")[2] for label in split.pairs().labels["object"]]
+    if split.spec.folder and len(names) == len(entries) == len(named.keys() & names):
+        return [named[name] for name in names]
+    return in_order(entries)
 
 
 def read_set(
@@ -55,16 +67,15 @@ def read_set(
 ) -> Iterator[Frames]:
     """Blocks of float32 images on the targets' scale, in the order of the set's frames."""
     colour, shape = targets.ndim == 4, targets.shape[1:3]
-    flat = layout.shape or ("P" in (layout.axes or "") and shape)
     with (
-        Reader(replace(layout, shape=flat or None), colour=colour) as reader,
+        Reader(replace(layout, shape=layout.shape or shape), colour=colour) as reader,
         Spool("reconstruction", colour=colour) as made,
     ):
         rows = Side(reader, made).rows(entries)
         if (len(rows), made.recipe.shape) != (len(targets), shape):
             raise InputError(
                 f"The set {name} has {counted(len(targets), 'target')} of {spell_shape(shape)} in "
-                f"this preset, but {entries[0]} starts {len(rows):,} of "
+                f"this preset, but {some(entries)} gave {counted(len(rows), 'image')} of "
                 f"{spell_shape(made.recipe.shape)}."
             )
         recipe = replace(made.recipe, range=limits or range_of(made, Recipe(shape, "float32")))

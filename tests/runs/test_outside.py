@@ -56,7 +56,10 @@ def test_the_speckle_controls_images_get_exactly_its_scores(tmp_path):
     ("change", "cause"),
     [
         (lambda sets: {"rho-1.0": sets["rho-1.0"]}, "no reconstructions of the set rho-0.9"),
-        (lambda sets: {name: frames[1:] for name, frames in sets.items()}, "48 targets.* 47 of"),
+        (
+            lambda sets: {name: frames[1:] for name, frames in sets.items()},
+            "48 targets.* 47 images",
+        ),
         (lambda sets: {name: frames.mT for name, frames in sets.items()}, "rows and columns"),
         (lambda sets: {name: frames / 127.5 - 1 for name, frames in sets.items()}, "-1 as black"),
         (lambda sets: {name: frames * 1.0 for name, frames in sets.items()}, "scale is unclear"),
@@ -67,6 +70,19 @@ def test_what_would_score_wrongly_is_refused(change, cause, tmp_path):
     with pytest.raises(sb.InputError, match=cause):
         sb.score(change(images("target")), suite="fiber", **SMOKE)
     assert not list(tmp_path.glob("results/*/*"))
+
+
+def test_a_gap_in_the_files_numbers_is_refused(tmp_path):
+    folder = as_folders(tmp_path / "out") / "rho-0.9"
+    (folder / "3.png").rename(folder / "48.png")
+    with pytest.raises(sb.InputError, match="number 4 in place of 3"):
+        sb.score(folder.parent, suite="fiber", **SMOKE)
+
+
+def test_a_controls_name_displaces_nothing():
+    run = sb.score(images("target"), suite="fiber", name="black", preset="smoke")
+    assert sb.load_result(run.path).sets["rho-1.0"].summary["psnr"].mean == 100
+    assert sum(row.method.label == "black" for row in sb.leaderboard().boards[0].rows) == 2
 
 
 def test_one_set_takes_any_source():

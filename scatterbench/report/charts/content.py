@@ -21,6 +21,7 @@ from scatterbench.report.tables.sweep import HOW
 Point = tuple[float, float]
 Palette = Mapping[str, Style]
 
+AXES = {"train": "Training pairs", "depth": "Mean optical depth", "photons": "Full well (e⁻)"}
 BINS = 8
 PERCENTILES = (5, 25, 50, 75, 95)
 
@@ -179,7 +180,7 @@ def _along(option: str, values: Sequence[Value]) -> tuple[list[float], Axis]:
         np.diff(np.log(x)).min() / np.log(x[-1] / x[0]) > np.diff(x).min() / np.ptp(x)
     )
     ticks = dict(zip(x, map(spell_data, values), strict=True))
-    return x, Axis(option.replace("_", " ").capitalize(), log, ticks)
+    return x, Axis(AXES.get(option, option.replace("_", " ").capitalize()), log, ticks)
 
 
 def _binned_means(by: Floats, columns: Sequence[Floats]) -> list[list[float]]:

@@ -116,7 +116,7 @@ def _ranking_notes(board: Board, name: str) -> Iterator[str]:
     if controls := [row.name for row in rows if row.method.role != "method"]:
         yield f"Controls: {', '.join(controls)}."
     else:
-        yield "These results include no control rows."
+        yield "No control is shown."
 
 
 def _clipping_notes(rows: Sequence[Row], name: str) -> Iterator[str]:

@@ -20,6 +20,7 @@ from scatterbench.progress import Monitor
 from scatterbench.protocol.result import PROTOCOL_VERSION, Change, DataIdentity, Protocol
 from scatterbench.runs.job import Metric, Suite
 from scatterbench.runs.plan.leaks import without_seen
+from scatterbench.runs.plan.scales import on_training_scale
 
 TRAINING_SPLITS = ("train", "val")
 
@@ -83,6 +84,7 @@ def prepare_suite(
         for split in sets.values():
             _require_fit(training["train"], split, protocol({}, {}))
         sets = {name: without_seen(split, _seen(given, split)) for name, split in sets.items()}
+        sets = {name: on_training_scale(split, training["train"]) for name, split in sets.items()}
     return Suite(spec, protocol(training, sets), training, clips, sets, metrics)
 
 
@@ -106,11 +108,14 @@ def require_only_test_options(tested: SuiteVariant, registry: Registry, preset: 
 
 
 def identity(split: StoredSplit) -> DataIdentity:
+    # The frames of a self-contained dataset settle its calibration. Those of any other do not.
+    calibrated = split.calibration_digest and not split.spec.self_contained
+    calibration = {"calibration": split.calibration_digest[:16]} if calibrated else {}
     return DataIdentity(
         dataset=split.spec.known_as or split.spec.name,
         version=split.spec.version,
         split=split.split,
-        parameters=split.parameters,
+        parameters={**split.parameters, **calibration},
         origin=split.spec.origin,
         n=split.metadata["n"],
         digest=split.metadata["digest"],

@@ -56,9 +56,6 @@ class Pipeline:
 
             keys.check_slot(job, fitted.weights).obtain(check, self.monitor.wait)
             files = dict(job.method.inputs)
-            # The frames of a self-contained dataset determine its calibration.
-            if job.calibration_digest and not job.suite.training["train"].spec.self_contained:
-                files["<calibration>"] = job.calibration_digest
             return keys.Checked(fitted.weights, behaviour=digest(files) if files else "")
         behaviours = Behaviours(job, keys.behaviour_slot(job), self.monitor.wait)
         # Before training, since a method reads its settings when it starts.

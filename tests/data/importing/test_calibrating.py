@@ -67,8 +67,9 @@ def test_the_real_psf_explains_the_noisy_lensless_frames_and_its_mirror_image_do
     ("change", "flipped", "cause"),
     [
         (lambda psf: RNG.exponential(size=psf.shape), (), "Is it of this medium"),
-        (lambda psf: np.kron(psf, np.ones((4, 4))), (), "too large.*120×104"),
+        (lambda psf: np.kron(psf, np.ones((4, 4))), (), "120×104.*one pixel pitch"),
         (lambda psf: psf[::2, ::2], (), "15×13.*one pixel pitch"),
+        (lambda psf: psf[::-1], (), "if it were flipped top to bottom"),
         (lambda psf: 0 * psf, (), "blank"),
         (lambda psf: psf, (1, 2), "turned half round"),
     ],
@@ -79,6 +80,16 @@ def test_a_wrong_psf_is_refused_with_the_cause(change, flipped, cause):
     with pytest.raises(sb.InputError, match=cause):
         imported(through(psf, 9, 7), np.flip(DIGITS, flipped), psf="psf.npy")
     assert "lab" not in [spec.name for spec in sb.list_specs("datasets")]
+
+
+def test_a_small_psf_on_a_large_sensor_is_taken_and_another_as_small_is_not():
+    right, wrong = (np.random.default_rng(seed).random((5, 5)) ** 4 for seed in (1, 2))
+    frames = signal.convolve(DIGITS, right[None])
+    np.save("wrong.npy", wrong)
+    with pytest.raises(sb.InputError, match="does not explain"):
+        imported(frames, psf="wrong.npy")
+    np.save("right.npy", np.pad(right, ((150, 40), (20, 130))) + 0.1)
+    assert unexplained(imported(frames, psf="right.npy")) < 0.005
 
 
 MATRIX = RNG.normal(size=(20 * 24, 120)) + 1j * RNG.normal(size=(20 * 24, 120))

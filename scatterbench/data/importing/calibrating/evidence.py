@@ -61,7 +61,11 @@ def accepted(
         hint = f"It would explain them ({best:.2f}) {cause}"
     elif fit.calibration and fit.agreement >= LEAST_AGREEMENT:
         return fit.calibration
-    raise InputError(
+    raise refusal(what, fit, hint)
+
+
+def refusal(what: str, fit: Fit, hint: str) -> InputError:
+    return InputError(
         f"{what} does not explain the training pairs: the frames that it predicts agree with the "
         f"real ones by {max(fit.agreement, 0):.2f}, where 1 is perfect. {hint}."
     )

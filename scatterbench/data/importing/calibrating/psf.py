@@ -13,6 +13,7 @@ from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.pairs import Pairs
 from scatterbench.errors import InputError
 
+DOUBTFUL = 0.85
 FLIPS = {"turned half round": (1, 2), "flipped top to bottom": (1,), "mirrored": (2,)}
 
 
@@ -22,10 +23,9 @@ def fit_psfs(psfs: Real, train: Pairs, recipe: Recipe, notes: list[str]) -> Cali
         f"It is {spell_shape(psfs.shape[1:])}, the frames are {spell_shape(frames.shape[1:])} and "
         f"the targets {spell_shape(targets.shape[1:])}, and all three must have one pixel pitch"
     )
-    if (psfs.shape[1:] > np.add(recipe.source_shape, targets.shape[1:])).all():
-        raise InputError(f"The PSF is too large. {sizes}.")
     if not np.ptp(psfs, axis=(1, 2)).all():
         raise InputError("A PSF is blank.")
+    psfs = _around_light(psfs, 2 * np.add(recipe.source_shape, targets.shape[1:]))
     versions = [psfs]
     if recipe.size:  # It may have the camera's pitch, or that of the resized frames.
         scale = np.divide(recipe.size, recipe.crop or recipe.source_shape)
@@ -35,12 +35,40 @@ def fit_psfs(psfs: Real, train: Pairs, recipe: Recipe, notes: list[str]) -> Cali
         f"if the targets were {how}": partial(_fit, psfs, frames, np.flip(targets, axes))
         for how, axes in FLIPS.items()
     }
-    calibration = evidence.accepted(fit, "The PSF", mistakes, f"Is it of this medium? {sizes}")
+    if fit.agreement < DOUBTFUL:
+        turned = {how: np.flip(psfs, axes) for how, axes in FLIPS.items()} | {"transposed": psfs.mT}
+        mistakes |= {
+            f"if it were {how}": partial(_fit, v, frames, targets) for how, v in turned.items()
+        }
+    hint = f"Is it of this medium? {sizes}"
+    calibration = evidence.accepted(fit, "The PSF", mistakes, hint)
+    if len(psfs) == 1 and fit.agreement < DOUBTFUL:
+        # Any small PSF gets the outline of a frame right, so the pairs' own is the test.
+        own = _fit(_estimated(frames, targets), frames, targets).agreement
+        if 1 - own < (1 - fit.agreement) / 4:
+            raise evidence.refusal("The PSF", fit, f"Another would give {own:.2f}. {hint}")
     notes.append(
         f"Fitted {counted(len(psfs), 'PSF')}: agreement {fit.agreement:.2f} with the training "
         f"frames, gain {calibration.gain:.3g}, pedestal {calibration.pedestal:.3g}."
     )
     return calibration
+
+
+def _around_light(psfs: Real, largest: Real) -> Real:
+    """A whole sensor's image may be far larger than any frame could use."""
+    light = ndimage.uniform_filter(psfs.mean(0), np.maximum(largest // 4, 1), mode="nearest")
+    centre = np.unravel_index(light.argmax(), light.shape)
+    top, left = np.clip(centre - largest // 2, 0, np.maximum(light.shape - largest, 0))
+    return psfs[:, top : top + largest[0], left : left + largest[1]]
+
+
+def _estimated(frames: Real, targets: Real) -> Real:
+    """The least-squares PSF, which is right if the frames catch nearly all the light."""
+    grid = tuple(np.add(frames.shape[1:], targets.shape[1:]))
+    seen, shown = (np.fft.rfft2(side - side.mean(0), grid) for side in (frames, targets))
+    power = np.square(np.abs(shown)).sum(0)
+    spectrum = (seen * shown.conj()).sum(0) / (power + 1e-6 * power.max() + 1e-300)
+    return np.roll(np.fft.irfft2(spectrum, grid), targets.shape[1:], (0, 1))[None]
 
 
 def _rescaled(psf: Real, scale: Real) -> Real:
