@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,6 +35,15 @@ class SeedScores:
     usual_spread: float = 0.0
     draws: Hashable = None
 
+    # Kept, since each row meets every other.
+    @cached_property
+    def image_means(self) -> Floats:
+        return self.values.mean(axis=0)
+
+    @cached_property
+    def seed_variance(self) -> Estimate:
+        return over_seeds(self.values.mean(axis=1), self.usual_spread)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -49,19 +59,17 @@ def difference(first: SeedScores, second: SeedScores, clusters: NDArray[np.intp]
 
     The variance is that of the per-image differences, plus that of each side's mean over seeds.
     """
-    per_image = first.values.mean(axis=0) - second.values.mean(axis=0)
+    per_image = first.image_means - second.image_means
     value, freedom = float(per_image.mean()), int(clusters.max())
     if not freedom:
         return Difference(value, None, 1.0)
     residuals = np.bincount(clusters, per_image - value)
     of_objects = residuals @ residuals * (freedom + 1) / freedom / len(clusters) ** 2
-    sides = [(side.values.mean(axis=1), side.usual_spread) for side in (first, second)]
+    sides = [first.seed_variance, second.seed_variance]
     if first.draws is not None and first.draws == second.draws:
-        sides = [(sides[0][0] - sides[1][0], max(first.usual_spread, second.usual_spread))]
-    parts = [
-        (max(float(of_objects), LEAST_VARIANCE), freedom),
-        *(over_seeds(*side) for side in sides),
-    ]
+        by_seed = first.values.mean(axis=1) - second.values.mean(axis=1)
+        sides = [over_seeds(by_seed, max(first.usual_spread, second.usual_spread))]
+    parts = [(max(float(of_objects), LEAST_VARIANCE), freedom), *sides]
     variance = sum(part for part, _ in parts)
     # Satterthwaite's degrees of freedom.
     combined = (variance, variance**2 / sum(part**2 / degrees for part, degrees in parts))

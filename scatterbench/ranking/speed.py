@@ -10,6 +10,8 @@ from scatterbench.ranking.board import PAIR_ALPHA, Machine, Rank, Row
 CLEARLY_FASTER = 2
 # Even in turns, two processes that do the same work can differ by some percent.
 CLEARLY_FASTER_IN_TURNS = 1.1
+# A row's latency, and its turns if it has any.
+Pace = tuple[float, Turns | None]
 
 
 def turns_of(row: Row, machine: Machine) -> Turns | None:
@@ -32,11 +34,12 @@ def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:
     timed = (row for row in rows if row.method.role == "method" and machine in row.timings)
     rivals = [row for row in timed if turns_of(row, machine) or not row.timings[machine].busy]
     places = dict(enumerate(sorted(rivals, key=lambda r: (latency_ms(r, machine), r.name)), 1))
+    paces = {row.name: (latency_ms(row, machine), turns_of(row, machine)) for row in rivals}
 
     def verdict(row: Row, other: Row) -> str:
-        if _is_faster(row, other, machine):
+        if _is_faster(paces[row.name], paces[other.name]):
             return "better"
-        return "worse" if _is_faster(other, row, machine) else "tie"
+        return "worse" if _is_faster(paces[other.name], paces[row.name]) else "tie"
 
     return {
         row.name: Rank.of(place, {p: verdict(row, o) for p, o in places.items() if p != place})
@@ -44,10 +47,10 @@ def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:
     }
 
 
-def _is_faster(row: Row, other: Row, machine: Machine) -> bool:
-    ours, theirs = turns_of(row, machine), turns_of(other, machine)
+def _is_faster(pace: Pace, other: Pace) -> bool:
+    (our_ms, ours), (their_ms, theirs) = pace, other
     if not (ours and theirs and ours.id == theirs.id):
-        return latency_ms(other, machine) >= CLEARLY_FASTER * latency_ms(row, machine)
+        return their_ms >= CLEARLY_FASTER * our_ms
     from scatterbench.ranking.significance import slowdown_test
 
     ratio, p = slowdown_test(list(zip(ours.latency_ms, theirs.latency_ms, strict=False)))

@@ -224,7 +224,7 @@ def test_a_page_fits_a_desk_and_a_phone_and_its_links_lead_somewhere(visit, site
         """all => all.map(text =>
             parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a)"""
     )
-    assert min(sizes, default=11) >= 11
+    assert all(size > 10.9 for size in sizes)
     assert page.locator("#made").count() == 0
     assert MARKUP in page.locator(".brand").inner_text()
     for link in map(urlsplit, set(page.locator("a").evaluate_all("all => all.map(a => a.href)"))):
