@@ -7,7 +7,7 @@ MIST := --suite fidelity --suite generalization --suite temporal
 # Not `all`, which would put the suites of your own imports among the files to publish.
 BUILT_IN := $(MIST) --suite diffuser --suite fiber
 
-.PHONY: demo test lint smoke gate baseline benchmarks rows boards fresh-boards reference
+.PHONY: demo test lint smoke gate baseline benchmarks rows boards fresh-boards models reference
 
 demo: $(VENV)/.installed
 	$(BIN)/scatterbench run --method dynaflownet --suite generalization
@@ -50,6 +50,10 @@ boards: $(VENV)/.installed
 
 fresh-boards: $(VENV)/.installed
 	$(BIN)/python leaderboards/build.py --check
+
+# After `make rows`, whose weights must still be in the cache.
+models: $(VENV)/.installed-dev
+	$(BIN)/python leaderboards/export_models.py
 
 reference: $(VENV)/.installed
 	$(BIN)/python docs/reference.py

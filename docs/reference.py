@@ -39,7 +39,7 @@ TASKS = {
         "load_result Result leaderboard Leaderboard time_in_turns compare Comparison verify score"
     ),
     "Draw figures": "figure",
-    "Use trained weights": "reconstruct export",
+    "Use trained weights": "export load_model Model reconstruct",
     "Import and look at data": (
         "import_dataset load_dataset Pairs as_float show_dataset export_dataset remove_dataset"
     ),
@@ -62,6 +62,7 @@ RECEIVED = {
     "TransmissionMatrix",
     "Comparison",
     "Leaderboard",
+    "Model",
     "Optimiser",
     "Result",
     "Run",

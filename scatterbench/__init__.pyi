@@ -21,6 +21,8 @@ from .medium import Convolution as Convolution
 from .medium import Medium as Medium
 from .medium import TransmissionMatrix as TransmissionMatrix
 from .models.exporting import export as export
+from .models.model import Model as Model
+from .models.model import load_model as load_model
 from .models.reconstruct_files import reconstruct as reconstruct
 from .models.turns import time_in_turns as time_in_turns
 from .models.verification import verify as verify

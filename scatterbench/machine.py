@@ -133,11 +133,11 @@ def peak_memory_bytes() -> int:
 
 def _device(name: str, model: str | None) -> Device:
     kind = name.split(":")[0]
-    fields = {"device": kind, "cpu": _cpu_model(), "threads": _threads(), "accelerator": model}
+    fields = {"device": kind, "cpu": _cpu_model(), "threads": thread_count(), "accelerator": model}
     return Device(name, Hardware.model_validate(fields))
 
 
-def _threads() -> int:
+def thread_count() -> int:
     if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(chosen):
         return int(chosen)
     return min(len(own_cores()), psutil.cpu_count(logical=False) or 1)

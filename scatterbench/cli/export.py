@@ -11,12 +11,11 @@ from scatterbench.cli.output import say
 @click.command("export")
 @click.argument("result", type=flags.PATH)
 @click.option("--out", required=True, type=flags.PATH, help="FILE.onnx or FILE.safetensors.")
+@click.option("--half", is_flag=True, help="Store an ONNX model's weights in 16 bits.")
 @click.option("--replace", is_flag=True, help="Write over an existing file.")
-def command(result: Path, out: Path, replace: bool) -> None:
-    """Write a trained method as ONNX, or its weights."""
+def command(result: Path, out: Path, half: bool, replace: bool) -> None:
+    """Write a trained model to a file that works on other machines."""
     from scatterbench.models.exporting import export
 
-    difference = export(result, out, replace=replace)
+    export(result, out, half=half, replace=replace, say=say)
     say(f"Wrote {out}")
-    if out.suffix.lower() == ".onnx":
-        say(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")

@@ -1,4 +1,4 @@
-"""`scatterbench reconstruct`: trained weights, applied to new speckle files."""
+"""`scatterbench reconstruct`: a trained model, applied to new speckle files."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from scatterbench.cli.output import say
 
 
 @click.command()
-@click.argument("result")
+@click.argument("model")
 @click.argument("speckle")
 @click.option(
     "--out",
@@ -17,16 +17,17 @@ from scatterbench.cli.output import say
     required=True,
     help="A new folder for 16-bit PNGs, or one .npy, .tif or .png file.",
 )
+@click.option("--method", help="For a weights file: file.py:Class, if it is not installed.")
 @click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
 @flags.reading_options("speckle")
 @flags.device
 @flags.accelerate
 @click.option("--replace", is_flag=True, help="Write over an earlier output file.")
 def command(**options: Any) -> None:
-    """Apply a result's trained weights to new speckle.
+    """Apply a trained model to new speckle.
 
-    SPECKLE is a folder, a file or a quoted pattern, as in `data import`. Its frames are cropped,
-    scaled and resized as the training frames were.
+    MODEL is a file from `export`, or a result. SPECKLE is a folder, a file or a quoted pattern, as
+    in `data import`. Its frames are cropped, scaled and resized as the training frames were.
     """
     from scatterbench.models.reconstruct_files import reconstruct
 

@@ -12,15 +12,12 @@ from scatterbench.data.importing.formats.arrays import npy_header
 from scatterbench.data.mapping import scratch_frames, spooled_frames
 from scatterbench.data.pairs import STORED_TYPES, Frames
 from scatterbench.errors import InputError, describe
-from scatterbench.files import file_digest
-from scatterbench.plugin.registry import Registry
-from scatterbench.plugin.source import source_of
+from scatterbench.models.card import Source
 from scatterbench.plugin.variants import is_installed
-from scatterbench.progress import Monitor
-from scatterbench.protocol.limits import check_weights_size, open_npz
+from scatterbench.protocol.limits import open_npz
 from scatterbench.protocol.result import Result, Verification, load_result
+from scatterbench.protocol.weights_file import read_weights_file
 from scatterbench.runs.job import Suite
-from scatterbench.runs.plan.methods import choose_methods
 from scatterbench.runs.plan.suites import installed_suite, registry_for
 from scatterbench.scoring.consistency import inconsistencies
 from scatterbench.scoring.fingerprint import describe_metric, fingerprint
@@ -95,8 +92,7 @@ def verify(
             "Give one of --rescore, --weights and --reconstructions. "
             "--record needs one of them, and --method needs --weights."
         )
-    if weights:
-        check_weights_size(Path(weights))
+    sha256 = read_weights_file(Path(weights)).sha256 if weights else None
     problems = inconsistencies(stored)
     if stored.verification and stored.verification.scores_digest != stored.scores_digest:
         problems.append("the scores were changed after they were verified")
@@ -119,13 +115,13 @@ def verify(
     level: Literal["reconstructions", "weights"] = (
         "reconstructions" if reconstructions else "weights"
     )
-    if weights and (not stored.weights or file_digest(Path(weights)) != stored.weights.sha256):
+    if weights and (not stored.weights or sha256 != stored.weights.sha256):
         problems.append(f"{weights} is not the weights file of this result")
         return VerificationReport(path, level, problems, {})
     if reconstructions:
         frames = _read_reconstructions(Path(reconstructions), suite)
     else:
-        frames = _reconstruct(stored, suite, registry, weights, method, device, accelerate)
+        frames = _reconstruct(stored, suite, weights, method, device, accelerate)
     shifts = _rescore(stored, suite, frames, problems)
     if record and not problems:
         mark = Verification(level=level, date=datetime.now(UTC), scores_digest=stored.scores_digest)
@@ -171,24 +167,17 @@ def _read_reconstructions(path: Path, suite: Suite) -> dict[str, Frames]:
 def _reconstruct(
     result: Result,
     suite: Suite,
-    registry: Registry,
     weights: str | Path | None,
     method: str | None,
     device: str,
     accelerate: bool,
 ) -> dict[str, Frames]:
-    from scatterbench.models.trained import load_trained, restore
-    from scatterbench.training.loading import factory, load_target
+    from scatterbench.models.trained import load_shared, load_trained
 
     if weights:
-        # Only the user may name a file to run: the result may be a stranger's.
-        selector = method or registry.methods[result.method.name].name
-        choices = choose_methods([selector], registry, result.protocol.preset, source_of, Monitor())
-        build = factory(load_target(choices[0].spec.target), result.method.options)
-        try:
-            trained = restore(result, build, Path(weights), device, accelerate)
-        except (RuntimeError, TypeError) as error:
-            raise InputError(f"{weights} does not fit {selector}: {describe(error)}") from error
+        # The scores will tell whether it is the same method.
+        source = Source.of(result).model_copy(update={"output": {}})
+        trained = load_shared(Path(weights), source, method, device, accelerate)
     else:
         trained = load_trained(result, device, accelerate)
     frames = {}

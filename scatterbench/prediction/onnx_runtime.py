@@ -1,7 +1,6 @@
 """Runs networks in ONNX Runtime, the fastest way to infer on a CPU (docs/performance.md)."""
 
 import io
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from scatterbench.prediction.sessions import open_session
 from scatterbench.training.acceleration import Acceleration
 
 OPSET = 18
@@ -19,17 +19,8 @@ TOLERANCE = 1e-3
 
 
 def open_model(model: bytes | str, names: Sequence[str]) -> Callable[..., tuple[Tensor, ...]]:
-    """An ONNX model as a function of the tensors with these names. Telemetry is off."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4
-    # Idle threads would otherwise keep spinning while torch's own need the cores.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    """An ONNX model as a function of the tensors with these names."""
+    session = open_session(model, torch.get_num_threads())
     # The exporter drops the inputs that nothing reads.
     needed = {given.name: names.index(given.name) for given in session.get_inputs()}
 

@@ -15,6 +15,8 @@ MAX_RESULT_BYTES = 256 << 20
 MAX_GALLERY_BYTES = 256 << 20
 # Two billion float32 parameters.
 MAX_WEIGHTS_BYTES = 8 << 30
+# The most that a protocol buffer can hold.
+MAX_ONNX_BYTES = 2 << 30
 # The tests behind ranks take a score to its fourth power, which must not overflow.
 LARGEST_NUMBER = 1e60
 

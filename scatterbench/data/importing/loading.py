@@ -33,7 +33,7 @@ class Pair:
         return self.target if side == "target" else self.input
 
 
-def halves(frame: Frames, entry: FileEntry, speckle_half: Half) -> list[Frames]:
+def halves(frame: Frames, entry: object, speckle_half: Half) -> list[Frames]:
     """The speckle and the target of a side-by-side image."""
     if frame.shape[1] % 2:
         raise InputError(f"Cannot cut {entry} in half: it is {frame.shape[1]} pixels wide.")

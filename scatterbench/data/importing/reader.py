@@ -120,7 +120,7 @@ class Reader(ExitStack):
             self._reading = None
         with naming(entry):
             for frame in self._decode(entry):
-                yield self._as_asked(_plain_type(self._colours(frame)))
+                yield self._as_asked(plain_frame(frame))
 
     def container(self, path: Path) -> Container:
         if self._open is None or self._open[0] != path:
@@ -184,21 +184,6 @@ class Reader(ExitStack):
             self.notes["axes"] = f"Read {entry} ({spell_shape(array.shape)}) as {axes}: {held}."
         return layouts.array_frames(array, axes, self.layout)
 
-    def _colours(self, frame: Frames) -> Frames:
-        """The frame without an opaque alpha channel, and without channels that are all alike."""
-        if frame.ndim == 2:
-            return frame
-        if frame.shape[2] > 4:
-            raise UnusableError(f"it has {frame.shape[2]} channels. Save the one that you need")
-        if frame.shape[2] in (2, 4):
-            if not frame[..., -1].all() or np.ptp(frame[..., -1]):
-                raise UnusableError(
-                    f"the last of its {frame.shape[2]} channels varies, so it has transparent "
-                    "pixels, whose brightness is unknown, or channels that are not colours"
-                )
-            frame = frame[..., :-1]
-        return frame[..., 0] if (frame == frame[..., :1]).all() else frame
-
     def _as_asked(self, frame: Frames) -> Frames:
         self.saw_colour |= frame.ndim == 3
         if self.colour and frame.ndim == 2:
@@ -215,6 +200,27 @@ def _is_named(entry: FileEntry) -> bool:
 
 def _keys(container: Container) -> str:
     return some(container.keys(), 30) or "none"
+
+
+def plain_frame(frame: Frames) -> Frames:
+    """H×W, or H×W×3 where colours differ: float32, or the frame's own integer type."""
+    return _plain_type(_colours(frame))
+
+
+def _colours(frame: Frames) -> Frames:
+    """The frame without an opaque alpha channel, and without channels that are all alike."""
+    if frame.ndim == 2:
+        return frame
+    if frame.shape[2] > 4:
+        raise UnusableError(f"it has {frame.shape[2]} channels. Save the one that you need")
+    if frame.shape[2] in (2, 4):
+        if not frame[..., -1].all() or np.ptp(frame[..., -1]):
+            raise UnusableError(
+                f"the last of its {frame.shape[2]} channels varies, so it has transparent "
+                "pixels, whose brightness is unknown, or channels that are not colours"
+            )
+        frame = frame[..., :-1]
+    return frame[..., 0] if (frame == frame[..., :1]).all() else frame
 
 
 def _plain_type(frame: Frames) -> Frames:

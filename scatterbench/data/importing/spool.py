@@ -75,20 +75,16 @@ class Spool(ExitStack):
                 f"Mixed types: {where} is {frame.dtype}, but {self.entries[0]} is "
                 f"{self.recipe.source_type}, so they have no scale in common."
             )
+        frame = self._cropped(frame, where)
         if frame.ndim == 3 and not self._colour:
-            # Rounding would merge levels: nine of blue into one of grey.
-            frame, self.recipe = (frame @ LUMA).astype(np.float32), replace(self.recipe, luma=True)
-        frame = np.ascontiguousarray(self._cropped(frame, where))
-        low, high = float(frame.min()), float(frame.max())
-        if not math.isfinite(high - low):
-            cause = "NaN" if math.isnan(high) else "infinite values"
-            raise InputError(f"Cannot use {where}: it holds {cause}.")
+            frame, self.recipe = greyed(frame), replace(self.recipe, luma=True)
+        frame = np.ascontiguousarray(frame)
+        self.extremes.append(finite_span(frame, where))
         self.entries.append(entry)
-        self.extremes.append((low, high))
         self.fingerprints.append(hashlib.sha256(frame.data).digest()[:16])
         if self.noun == "speckle":
             self._brightest.append(_brightest_values(frame))
-        self._keep(_resized(frame, self.size) if self.size else frame)
+        self._keep(resized(frame, self.size) if self.size else frame)
 
     def _write(self, frame: Frames) -> None:
         self._offsets.append(self._file.seek(0, 2))
@@ -105,9 +101,7 @@ class Spool(ExitStack):
 
     def peak(self, rows: Sequence[int] | None = None) -> float:
         """The greatest value in some speckle frames, or in all, a few hot pixels aside."""
-        values = np.array(self._brightest)[slice(None) if rows is None else list(rows)]
-        ordinary = values[:, 0].max()
-        return float(values[(values <= HOT_CONTRAST * ordinary) | (ordinary <= 0)].max())
+        return _peak(np.array(self._brightest)[slice(None) if rows is None else list(rows)])
 
     def brightest(self) -> FileEntry:
         """Where the value farthest from zero is."""
@@ -121,14 +115,40 @@ class Spool(ExitStack):
                 f"{spell_shape(self.recipe.source_shape)}. Every {self.noun} must have one size."
                 f"{_FOR_ONE_SIZE.get(self.noun, '')}"
             )
-        if self.crop is None:
-            return frame
-        top, left = ((have - want) // 2 for have, want in zip(shape, self.crop, strict=True))
-        if min(top, left) < 0:
-            raise InputError(
-                f"Cannot crop {where} to {spell_shape(self.crop)}: it is only {spell_shape(shape)}."
-            )
-        return frame[top : top + self.crop[0], left : left + self.crop[1]]
+        return cropped(frame, self.crop, where) if self.crop else frame
+
+
+def cropped(frame: Frames, crop: Shape, where: str) -> Frames:
+    shape = frame.shape[:2]
+    top, left = ((have - want) // 2 for have, want in zip(shape, crop, strict=True))
+    if min(top, left) < 0:
+        raise InputError(
+            f"Cannot crop {where} to {spell_shape(crop)}: it is only {spell_shape(shape)}."
+        )
+    return frame[top : top + crop[0], left : left + crop[1]]
+
+
+def greyed(frame: Frames) -> Frames:
+    # Rounding would merge levels: nine of blue into one of grey.
+    return (frame @ LUMA).astype(np.float32)
+
+
+def finite_span(frame: Frames, where: str) -> Range:
+    low, high = float(frame.min()), float(frame.max())
+    if not math.isfinite(high - low):
+        cause = "NaN" if math.isnan(high) else "infinite values"
+        raise InputError(f"Cannot use {where}: it holds {cause}.")
+    return low, high
+
+
+def peak_of(frame: Frames) -> float:
+    """The greatest value in one frame, a few hot pixels aside."""
+    return _peak(_brightest_values(frame)[None])
+
+
+def _peak(values: Frames) -> float:
+    ordinary = values[:, 0].max()
+    return float(values[(values <= HOT_CONTRAST * ordinary) | (ordinary <= 0)].max())
 
 
 def _brightest_values(frame: Frames) -> Frames:
@@ -148,9 +168,9 @@ def _brightest_values(frame: Frames) -> Frames:
     return np.append(top[np.r_[0, count - HOT_COUNT : count].clip(0)], np.float32(highest))
 
 
-def _resized(frame: Frames, size: Shape) -> Frames:
+def resized(frame: Frames, size: Shape) -> Frames:
     if frame.ndim == 3:
-        return np.dstack([_resized(plane, size) for plane in np.moveaxis(frame, 2, 0)])
+        return np.dstack([resized(plane, size) for plane in np.moveaxis(frame, 2, 0)])
     # Shrinking averages, as a camera's binning does.
     shrinks = size[0] <= frame.shape[0] and size[1] <= frame.shape[1]
     resampling = Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR

@@ -58,7 +58,7 @@ def choose_methods(
             for spec in registry.methods if everything else [registry.methods[selector.name]]:
                 yield from _points(selector, spec, spec.name, find_source(spec.target), preset)
             return
-        yield from expand_file(selector, *_file_spec(selector.name))
+        yield from expand_file(selector, *file_spec(selector.name))
 
     def expand_file(selector: Selector, bare: MethodSpec, shown: str) -> Iterator[ChosenMethod]:
         source = find_source(bare.target)
@@ -107,7 +107,7 @@ def may_loop(spec: MethodSpec) -> bool:
     return "train_steps" in spec.options or not spec.self_contained
 
 
-def _file_spec(text: str) -> tuple[MethodSpec, str]:
+def file_spec(text: str) -> tuple[MethodSpec, str]:
     """What is known without running the file, and how to name it without an absolute path."""
     location, _, name = text.rpartition(":")
     file = Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100 (links stay as given)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from scatterbench.errors import InputError, ScatterbenchError
-from scatterbench.files import disguised, file_digest, nearby
+from scatterbench.files import disguised, nearby
 from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
-from scatterbench.protocol.limits import check_weights_size
 from scatterbench.protocol.result import Result, StartInfo, load_result
+from scatterbench.protocol.weights_file import read_weights_file
 from scatterbench.runs.job import WEIGHTS_FILE, ChosenMethod, Request, Start, cached_weights
 from scatterbench.runs.plan.methods import may_loop
 from scatterbench.runs.publishing import Run
@@ -30,8 +30,8 @@ def find_start(model: str | Path | Result | Run) -> Start:
         return _of_result(load_result(path), shown)
     if path.suffix.lower() != ".safetensors":
         raise InputError(f"--start-from takes a result or a .safetensors file, and not {path}.")
-    check_weights_size(path)
-    return Start(path.absolute(), shown, StartInfo(name=path.stem, sha256=file_digest(path)))
+    sha256 = read_weights_file(path).sha256
+    return Start(path.absolute(), shown, StartInfo(name=path.stem, sha256=sha256))
 
 
 def _of_result(result: Result, shown: str) -> Start:

@@ -1,7 +1,7 @@
 """Gives a new method the weights of `--start-from`."""
 
 from scatterbench.errors import InputError, describe
-from scatterbench.files import file_digest
+from scatterbench.protocol.weights_file import read_weights_file
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.training.adapting.channels import unwrapped
 from scatterbench.training.method import BaseMethod
@@ -12,7 +12,7 @@ def load_start(context: StageContext, method: BaseMethod) -> None:
     choice = context.job.method
     if (start := choice.start) is None:
         return
-    if not start.path.is_file() or file_digest(start.path) != start.info.sha256:
+    if not start.path.is_file() or read_weights_file(start.path).sha256 != start.info.sha256:
         raise InputError(f"The weights of {start.shown} changed during the run. Run it again.")
     tensors, geometry = load_weights(start.path)
     # Grey weights also serve a method that runs on each channel of colour frames.
