@@ -33,8 +33,8 @@ def import_camera(name: str, light: np.ndarray, targets: np.ndarray, **medium: s
 def suites() -> dict[str, np.ndarray]:
     """Each suite, with some frames of its camera. A method runs on the first that it can."""
     generator = np.random.default_rng(0)
-    targets = generator.random((PAIRS, SIDE // 4, SIDE // 4), np.float32) ** 3
-    large, psf = targets.repeat(4, 1).repeat(4, 2), generator.random((7, 7)) ** 4
+    targets = generator.random((PAIRS, SIDE // 2, SIDE // 2), np.float32) ** 3
+    large, psf = targets.repeat(2, 1).repeat(2, 2), generator.random((7, 7)) ** 4
     matrix = generator.normal(size=(SIDE**2, targets[0].size, 2)) @ [1, 1j]
     np.savez("medium.npz", psf=psf, matrix=matrix)
     blurred = fftconvolve(large, psf[None], "same", axes=(1, 2)).clip(0)
@@ -42,6 +42,8 @@ def suites() -> dict[str, np.ndarray]:
     return {
         "blur": import_camera("blur", blurred, large, psf="medium.npz:psf"),
         "scramble": import_camera("scramble", speckle, targets, matrix="medium.npz:matrix"),
+        # No import gives a fibre's modes.
+        "bent-fiber": sb.load_dataset("bent-fiber", "val", preset="smoke").speckle[:6],
     }
 
 

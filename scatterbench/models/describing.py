@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import Recipe, read_imported
 from scatterbench.data.library import as_recorded, open_split
 from scatterbench.data.pairs import Frames
@@ -12,14 +11,15 @@ from scatterbench.errors import InputError
 from scatterbench.models.card import Card, Source
 from scatterbench.models.preprocessing import Preprocessing, level_of
 from scatterbench.protocol.result import Result
+from scatterbench.runs.plan.suites import registry_for
 
 # Of a larger training set, frames from all over it stand for the rest.
 PIXELS_FOR_LEVELS = 2**27
 
 
 def card_of(result: Result) -> Card:
-    source, protocol, datasets = Source.of(result), result.protocol, load_registry().datasets
-    used = source.data
+    source, protocol = Source.of(result), result.protocol
+    used, datasets = source.data, registry_for(protocol).datasets
     if used.dataset not in datasets:
         raise InputError(
             f"The weights were trained on {used.dataset!r}, which is not here. "

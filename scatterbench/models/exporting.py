@@ -102,10 +102,8 @@ def _write_onnx(result: Result, path: Path, half: bool, say: Callable[[str], Non
         path.write_bytes(_serialised(_graph(trained, inputs), card, half))
         difference = _largest_difference(trained, path, frames, inputs)
     except Exception as error:
-        # The exporter wraps the cause in a page of advice.
-        cause = describe(error.__cause__ or error)[:200]
         raise ScatterbenchError(
-            f"{label} cannot be exported as ONNX ({cause}). {_WEIGHTS_WORK}"
+            f"{label} cannot be exported as ONNX. {_WEIGHTS_WORK}. The cause: {_root_cause(error)}"
         ) from error
     if not difference <= (HALF_TOLERANCE if half else TOLERANCE):
         raise ScatterbenchError(
@@ -117,6 +115,11 @@ def _write_onnx(result: Result, path: Path, half: bool, say: Callable[[str], Non
     say(f"`reconstruct` and `load_model` do that. The graph itself takes {' and '.join(shapes)}.")
     say(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")
     return difference
+
+
+def _root_cause(error: BaseException) -> str:
+    """The exporter wraps it in pages of advice."""
+    return _root_cause(error.__cause__) if error.__cause__ else describe(error)[:200]
 
 
 def _graph(trained: TrainedMethod, inputs: dict[str, Tensor]) -> Any:

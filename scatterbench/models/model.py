@@ -52,7 +52,7 @@ class Model:
     def __init__(self, card: Card, engine: Engine, speckle_range: Range | None) -> None:
         self.preprocessing, self.source = str(card.preprocessing), card.source
         self._card, self._engine, self._range = card, engine, speckle_range
-        self.reset()
+        self._number, self._state = 0, None
 
     def __call__(self, frame: NDArray[Any]) -> NDArray[np.float32]:
         steps = self._card.preprocessing
@@ -74,8 +74,7 @@ class Model:
 
     def reset(self) -> None:
         """Start a new sequence: forget the earlier frames, and begin a sampler's noise again."""
-        self._number: int = 0
-        self._state: Any = None
+        self._number, self._state = 0, None
 
 
 def load_model(

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import scatterbench as sb
 from support import cli, run_toy, write
@@ -39,11 +39,12 @@ def test_fine_tuning_starts_from_the_weights_and_is_a_marked_row_of_its_own(toy)
     [
         ("unet", "model.onnx", "takes a result or a .safetensors file"),
         ("unet", "absent.safetensors", "is not a file"),
-        ("ridge", "text.safetensors", "not trained in steps"),
+        ("ridge", "empty.safetensors", "not trained in steps"),
         ("unet", "text.safetensors", "damaged"),
     ],
 )
 def test_what_cannot_be_fine_tuned_is_refused(toy, method, file, cause):
     write("text.safetensors", "no weights")
+    save_file({}, "empty.safetensors")
     with pytest.raises(sb.InputError, match=cause):
         run_toy(method, start_from=file)
