@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import model_validator
@@ -15,6 +16,9 @@ from scatterbench.data.importing.wording import spell_shape
 from scatterbench.data.pairs import RGB, Frames, as_float
 from scatterbench.errors import InputError
 from scatterbench.protocol.result import Record
+
+if TYPE_CHECKING:
+    from scatterbench.data.importing.recipes.public_set import PublicSet
 
 # Frames of another type that are this much dimmer than the scale may have fewer bits.
 DIMMEST = 16
@@ -53,6 +57,8 @@ class Preprocessing(Record):
 
     def __str__(self) -> str:
         steps = scaling.describe_recipe("Speckle", self.recipe)
+        if name := self.recipe.public_set:
+            return f"Prepared as {name}: {_public_set(name).steps}. {steps}"
         return steps if self.known else f"{steps} How it was prepared is not known."
 
     def frames_in(self, given: object) -> tuple[Frames, bool]:
@@ -62,7 +68,9 @@ class Preprocessing(Record):
         if isinstance(given, np.ndarray) and given.dtype.kind in "buif":
             for stacked in (False, True):
                 shape = given.shape[stacked:]
-                if shape[:2] in sizes and shape[2:] in ((), (1,), (3,), (4,)):
+                # A public set's own steps know which sizes they take.
+                fits = len(shape) == 3 if self.recipe.public_set else shape[:2] in sizes
+                if fits and shape[2:] in ((), (1,), (3,), (4,)):
                     return given if stacked else given[None], stacked
         found = type(given).__name__
         if isinstance(given, np.ndarray):
@@ -76,18 +84,17 @@ class Preprocessing(Record):
     def prepare(self, frame: Frames, given: Range | None, where: str) -> Frames:
         """One of `frames_in` as the method takes it. Its scale is checked unless it is `given`."""
         recipe = self.recipe
-        if frame.shape[:2] != recipe.crop:
-            frame = self.speckle_in(frame, where)
-            frame = spool.cropped(frame, recipe.crop, where) if recipe.crop else frame
         try:
-            frame = plain_frame(frame)
+            if recipe.public_set:
+                frame = _public_set(recipe.public_set).prepare(self._plain(frame)[None])
+            if frame.shape[:2] != recipe.crop:
+                frame = self.speckle_in(frame, where)
+                frame = spool.cropped(frame, recipe.crop, where) if recipe.crop else frame
+            frame = self._plain(frame)
         except UnusableError as error:
             raise InputError(f"Cannot use {where}: {error}.") from None
         kind, luma = frame.dtype.name, frame.ndim == 3 and not recipe.colour
-        if luma:
-            frame = spool.greyed(frame)
-        elif recipe.colour and frame.ndim == 2:
-            frame = np.dstack([frame] * RGB)
+        frame = spool.greyed(frame) if luma else frame
         low, high = spool.finite_span(frame, where)
         try:
             scale = given or self.scale(kind, low, high, where)
@@ -99,6 +106,10 @@ class Preprocessing(Record):
         if not given and high:
             self.check_level(level_of(frame), where)
         return frame
+
+    def _plain(self, frame: Frames) -> Frames:
+        frame = plain_frame(frame)
+        return np.dstack([frame] * RGB) if self.recipe.colour and frame.ndim == 2 else frame
 
     def speckle_in(self, frame: Frames, where: object) -> Frames:
         height, width = self.recipe.source_shape
@@ -150,6 +161,12 @@ class Preprocessing(Record):
                 f"{black:g} to {white:g} its mean is {found:.3g}, and theirs ran from {least:.3g} "
                 f"to {most:.3g}. Check the camera's bit depth and exposure. {_REMEDY}"
             )
+
+
+def _public_set(name: str) -> "PublicSet":
+    from scatterbench.data.importing.recipes.reading import public_set
+
+    return public_set(name)
 
 
 def level_of(frame: Frames) -> float:

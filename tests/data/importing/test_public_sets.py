@@ -188,6 +188,7 @@ def test_new_frames_are_prepared_as_the_imported_ones_were():
     source = "set/diffuser_images/im3.npy"
     images = np.load(sb.reconstruct(result, source, "out.npy"))
     assert np.allclose(images, [np.flipud(np.load(source)[:, :, [2, 1, 0]])], atol=1e-6)
+    assert np.array_equal(sb.load_model(result)(np.load(source)), images[0])
     save("stack.npy", np.stack([np.load(source)] * 5))
     with pytest.raises(sb.InputError, match="it is 5×27×48×3 float32, but the recipe expects"):
         sb.reconstruct(result, "stack.npy", "other.npy")
