@@ -14,6 +14,8 @@ from scatterbench_bbdm.schedules import PlateauSchedule, WeightAverage
 
 
 class BBDM(sb.RandomMethod):
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(OPTIONS, options)

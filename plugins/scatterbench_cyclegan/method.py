@@ -27,6 +27,8 @@ def _critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
 
 
 class CycleGAN(sb.Method):
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(OPTIONS, options)

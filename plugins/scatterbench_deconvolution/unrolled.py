@@ -20,6 +20,8 @@ PACE = 20
 class AdmmUnet(sb.Method):
     """Each step has its own τ, μ₁, μ₂ and μ₃, which are learned together with the U-Net."""
 
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(UNROLLED_OPTIONS, options)

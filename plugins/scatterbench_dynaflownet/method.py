@@ -18,6 +18,7 @@ def stepped(done: float) -> float:
 
 
 class DynaFlowNet(sb.RandomMethod):
+    replayable = True
     mechanisms: Mechanisms
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:

@@ -19,6 +19,8 @@ CUT_SHARE = 0.05
 
 
 class Glimpse(sb.Method):
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.reader = FrameEstimator(geometry, sb.OptionValues(OPTIONS, options))
@@ -35,6 +37,8 @@ class Glimpse(sb.Method):
 
 class GlimpseStream(sb.StreamMethod):
     """Glimpse, left as it is, and then a memory. With no clips to learn from, it has none."""
+
+    replayable = True
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)

@@ -21,6 +21,8 @@ MOST_LEVELS = 8
 
 
 class Pix2Pix(sb.Method):
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(OPTIONS, options)

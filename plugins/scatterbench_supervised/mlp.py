@@ -15,6 +15,8 @@ MOST_WEIGHTS = 150_000_000
 
 
 class MLP(sb.Supervised):
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         settings = sb.OptionValues(MLP_OPTIONS, options)
         hidden, image = settings.hidden, (1, *geometry.target)

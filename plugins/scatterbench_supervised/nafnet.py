@@ -15,6 +15,7 @@ NORM_EPSILON, SMALLEST_ERROR = 1e-6, 1e-8
 
 
 class NAFNet(sb.Supervised):
+    replayable = True
     colour = True
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:

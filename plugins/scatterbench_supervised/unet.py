@@ -19,6 +19,7 @@ SMALLEST_VARIANCE = 1e-12
 
 
 class DenseUNet(sb.Supervised):
+    replayable = True
     colour = True
 
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:

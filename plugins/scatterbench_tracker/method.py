@@ -30,6 +30,8 @@ class Tracker(sb.StreamMethod):
     still unanswered, the recent frames' summed curvature with its weight, and their codes.
     """
 
+    replayable = True
+
     def __init__(self, geometry: sb.Geometry, **options: Any) -> None:
         super().__init__(geometry)
         self.settings = settings = sb.OptionValues(OPTIONS, options)

@@ -28,7 +28,7 @@ from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import Factory, factory, load_target, new_method
 from scatterbench.training.method import BaseMethod
 from scatterbench.training.replay.sketches import Sketch
-from scatterbench.training.samples import to_frames, to_tensor
+from scatterbench.training.samples import examples_of, to_frames, to_tensor
 from scatterbench.training.seeding import preserving_generators
 from scatterbench.training.weights import load_weights
 
@@ -50,10 +50,10 @@ class TrainedMethod:
         It is made once, since it changes the method's networks in place.
         """
         if self._predictor is None:
-            example = to_tensor(frames[:1])
+            examples = examples_of(frames)
             compiled = not brief and worth_compiling(self.preset, self.acceleration)
             self._predictor = Predictor(
-                self.method, example, self.acceleration, self.seed, compiled
+                self.method, examples, self.acceleration, self.seed, compiled
             )
         return self._predictor
 

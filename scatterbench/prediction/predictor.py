@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import MethodError
 from scatterbench.files import derive_seed
 from scatterbench.plugin.options import Preset
+from scatterbench.prediction.agreement import PlainImages
 from scatterbench.prediction.inspection import cost_of, is_traceable
 from scatterbench.prediction.onnx_runtime import RuntimeForward, check_agreement
 from scatterbench.protocol.timing import THROUGHPUT_BATCH
-from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.graphs import TensorFunction, graphed
+from scatterbench.training.acceleration import GRAPHS, Acceleration
+from scatterbench.training.graphs import WARM_UP_CALLS, Graphed, TensorFunction, graphed
 from scatterbench.training.method import BaseMethod, RandomMethod, StreamMethod
 from scatterbench.training.samples import to_frames, to_tensor
 from scatterbench.training.seeding import seed_everything
@@ -42,31 +44,56 @@ def moments(group: Sequence[range]) -> Iterator[list[int]]:
 
 
 class Predictor:
-    """`example` is one real frame, 1×C×H×W. A short run turns `compiled` off.
+    """`examples` are real frames, N×C×H×W. A short run turns `compiled` off.
 
+    On a GPU, accelerated images of the examples must agree with plain ones, and so must their
+    scores if there are `targets`.
     With `costed`, the work of one call is counted, before acceleration hides it.
     """
 
     def __init__(
         self,
         method: BaseMethod,
-        example: Tensor,
+        examples: Tensor,
         acceleration: Acceleration,
         seed: int,
         compiled: bool = True,
         costed: bool = False,
+        targets: Tensor | None = None,
     ) -> None:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
         pixels *= method.geometry.channels
         self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
+        example, self._examples = examples[:1], examples.clone()
         # Unlike each other, so that a value frozen into a trace shows.
         self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
         self.cost = cost_of(method, self._on_device(example, None)) if costed else None
         self._traceable = is_traceable(method, self._on_device(example, None))
         self._runners: dict[int, TensorFunction] = {}
+        self._compiles = compiled and acceleration.on_cuda and bool(method.networks())
+        self._plain = self._plain_images(targets) if acceleration.on_gpu else None
         if acceleration.enabled and method.networks():
+            acceleration.keep_detail_of(examples)
             acceleration.timed_as_compilation(lambda: self._accelerate(compiled))
+        self._given_up = acceleration.given_up
+
+    @property
+    def precision(self) -> str:
+        return self.acceleration.precision if self.method.networks() else "float32"
+
+    @torch.no_grad()
+    def runner(self, size: int) -> TensorFunction:
+        """For batches of this size. Each size has kernels of its own, so each is proved apart."""
+        acceleration = self.acceleration
+        if size not in self._runners and self._plain:
+            parts = acceleration.parts_in_use(self._compiles, self._traceable)
+            parts = [part for part in parts if self.method.networks() or part == GRAPHS]
+            prove = partial(acceleration.step_down, parts, partial(self._find_fault, size))
+            acceleration.timed_as_compilation(prove)
+        if size not in self._runners:
+            self._runners[size] = graphed(self._forward, acceleration, self._traceable)
+        return self._runners[size]
 
     def extra_inputs(self, numbers: Sequence[int], state: Tensor | None) -> list[Tensor]:
         """The noise of the images with these numbers, or the state, as the method needs."""
@@ -85,9 +112,7 @@ class Predictor:
         self, speckle: Tensor, numbers: Sequence[int], state: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """One batch's reconstructions on the host, and the state for the frames that follow."""
-        if len(speckle) not in self._runners:
-            self._runners[len(speckle)] = graphed(self._forward, self.acceleration, self._traceable)
-        images, *states = self._runners[len(speckle)](speckle, *self.extra_inputs(numbers, state))
+        images, *states = self.runner(len(speckle))(speckle, *self.extra_inputs(numbers, state))
         return images.cpu(), states[0] if states else None
 
     def groups(self, count: int, sequences: Sequence[range]) -> list[Sequence[range]]:
@@ -132,13 +157,54 @@ class Predictor:
         # A state that is the input itself would be overwritten in a CUDA graph's buffer.
         return [output.float(), *(state.clone() for state in states)]
 
+    def _prepare_networks(self) -> None:
+        self.acceleration.release(self.method.networks())
+        self.acceleration.prepare(self.method.networks(), self._compiles)
+
+    @torch.no_grad()
+    def _plain_images(self, targets: Tensor | None) -> PlainImages:
+        run = graphed(self._forward, self.acceleration, traceable=False)
+        batches = torch.arange(len(self._examples)).split(self.batch_size)
+        with self.acceleration.outside_peak_memory():
+            images = [self._example_images(run, rows.tolist()) for rows in batches]
+        return PlainImages(torch.cat(images), targets)
+
+    def _find_fault(self, size: int) -> str | None:
+        """Make the runner for this size, and try it until each example has been through replays."""
+        assert self._plain
+        if self._given_up != self.acceleration.given_up:
+            self._given_up = self.acceleration.given_up
+            self._runners.clear()
+            self._prepare_networks()
+        run = graphed(self._forward, self.acceleration, self._traceable)
+        count, unproved = len(self._examples), WARM_UP_CALLS + 1 if isinstance(run, Graphed) else 0
+        turns = range(unproved + max(2, math.ceil(count / size)))
+        # A row holds another frame at each turn, so that a frozen input shows.
+        stride = size if size < count else 1
+        batches = [[(turn * stride + row) % count for row in range(size)] for turn in turns]
+        try:
+            images = [self._example_images(run, rows) for rows in batches]
+        except torch.OutOfMemoryError:
+            return "The GPU's memory ran out"
+        self._runners[size] = run
+        rows = [row for batch in batches[unproved:] for row in batch]
+        return self._plain.disagreement(torch.cat(images[unproved:]), rows)
+
+    def _example_images(self, run: TensorFunction, rows: list[int]) -> Tensor:
+        """Rows × calls × C×h×w. A stream is called twice, so that its state counts."""
+        images, state = [], None
+        for _ in range(2 if isinstance(self.method, StreamMethod) else 1):
+            image, *states = run(self._examples[rows], *self.extra_inputs(rows, state))
+            images.append(image.to("cpu", copy=True))
+            state = states[0] if states else None
+        return torch.stack(images, 1)
+
     def _accelerate(self, compiled: bool) -> None:
         acceleration, networks = self.acceleration, self.method.networks()
         expected = self._probe_outputs()
 
         def prepare() -> None:
-            acceleration.release(networks)
-            acceleration.prepare(networks, compiled and acceleration.graphs)
+            self._prepare_networks()
             self._probe_outputs()
 
         acceleration.trying_formats(prepare)

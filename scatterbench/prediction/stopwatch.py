@@ -47,6 +47,9 @@ def measure(
     assert predictor.cost
     alone = [max(group, key=len)] if group else []
     size = len(group) or predictor.batch_size
+    # Either size may step down, and both must be timed as they end up.
+    for count in (size, 1):
+        predictor.runner(count)
     latencies, busy = _sample(predictor, frames, alone, 1, seconds)
     batches, busy_later = (
         (latencies, busy) if len(group) == 1 else _sample(predictor, frames, group, size, seconds)
@@ -62,7 +65,7 @@ def measure(
         batch_samples_ms=batches,
         peak_memory_mb=predictor.acceleration.peak_memory_mb,
         compile_seconds=predictor.acceleration.compile_seconds,
-        precision=predictor.acceleration.precision,
+        precision=predictor.precision,
         **asdict(predictor.cost),
     )
 

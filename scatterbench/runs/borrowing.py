@@ -32,9 +32,11 @@ class Borrowed:
 
 @contextmanager
 def borrowing() -> Iterator[Borrowed]:
-    """Afterwards, the modules, the random generators and torch's thread count are as before."""
+    """Afterwards, the modules, the random generators and torch's settings are as before."""
     with ExitStack() as returns, preserving_generators():
         returns.callback(torch.set_num_threads, torch.get_num_threads())
+        cudnn = torch.backends.cudnn
+        returns.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
         yield Borrowed(returns.callback)
 
 

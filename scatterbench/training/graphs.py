@@ -1,10 +1,12 @@
 """Runs a function of tensors as one CUDA graph, since small batches are bound by launches."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.seeding import host_generators
@@ -26,7 +28,7 @@ class Graphed:
         self._acceleration = acceleration
         self._stream = torch.cuda.Stream(acceleration.device)
         self._calls = 0
-        self._draws_on_host = False
+        self._obstacle = ""
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: list[Tensor] = []
         self._outputs: Sequence[Tensor] = ()
@@ -51,15 +53,32 @@ class Graphed:
         self._stream.wait_stream(torch.cuda.current_stream())
         before = host_generators()
         with torch.cuda.stream(self._stream):
-            outputs = self._function(*self._on_device(inputs))
-        self._draws_on_host |= host_generators() != before
+            placed = self._on_device(inputs)
+            # The first calls may wait for good reasons, such as compiling.
+            with self._noticing_waits() if self._calls == WARM_UP_CALLS else nullcontext():
+                outputs = self._function(*placed)
+        if host_generators() != before:
+            # A graph would repeat one draw for ever.
+            self._obstacle = "It draws random numbers on the CPU"
         torch.cuda.current_stream().wait_stream(self._stream)
         return outputs
 
+    @contextmanager
+    def _noticing_waits(self) -> Iterator[None]:
+        """A capture would fail at a wait, and a failed one may never give its memory back."""
+        usual = torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                yield
+            finally:
+                torch.cuda.set_sync_debug_mode(usual)
+        if any("called a synchronizing" in str(warning.message) for warning in caught):
+            self._obstacle = "It waits for the GPU, as reading a tensor's value does"
+
     def _capture(self, inputs: Sequence[Tensor]) -> None:
-        if self._draws_on_host:
-            # A graph would repeat one draw for ever.
-            self._acceleration.notify("It draws random numbers on the CPU, so no graph is used.")
+        if self._obstacle:
+            self._acceleration.notify(f"{self._obstacle}, so no graph is used.")
             return
         self._inputs = self._on_device(inputs)
         graph, usual_stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
@@ -67,14 +86,38 @@ class Graphed:
             with torch.cuda.graph(graph, stream=self._stream):
                 self._outputs = self._function(*self._inputs)
             self._graph = graph
-        except torch.OutOfMemoryError:
-            raise
         except RuntimeError as error:
             # A failed capture leaves its stream current and the generator in capture mode.
             torch.cuda.set_stream(usual_stream)
             with torch.cuda.graph(torch.cuda.CUDAGraph()):
                 torch.zeros(1, device=self._acceleration.device)
             self._acceleration.fell_back("No CUDA graph could be captured, so none is used", error)
+        if self._graph is None:
+            # Memory may be what ran out, and eager calls need less than a graph's own pool.
+            del graph
+            self._inputs, self._outputs = [], ()
+            self._acceleration.free_memory()
+
+
+def is_replayable(module: nn.Module) -> bool:
+    """Whether it is declared safe to capture, or made only of torch's layers and the harness's.
+
+    A graph repeats what Python decided once, and no watching can show that Python never would
+    decide otherwise. A declaration does not cover subclasses in other packages.
+    """
+    declaring = next((c for c in type(module).__mro__ if "replayable" in vars(c)), nn.Module)
+    package = _package(type(module))
+    declared = vars(module).get("replayable", _package(declaring) == package)
+    if declared and getattr(module, "replayable", False):
+        return True
+    hooks = (value for name, value in vars(module).items() if name.endswith("_hooks"))
+    altered = "forward" in vars(module) or any(hooks)
+    known = package in ("torch", "scatterbench") and not altered
+    return known and all(map(is_replayable, module.children()))
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
 
 
 def graphed(

@@ -1,11 +1,12 @@
 """What training has cost, and how its losses and its validation score moved."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from scatterbench.errors import MethodError
@@ -38,6 +39,14 @@ class History:
         words = [f"{name} {value:.3g}" for name, value in last.items() if value is not None]
         scores = (psnr for psnr in self.validation_psnr[-1:] if psnr is not None)
         return ", ".join([*words, *(f"validation {psnr:.2f} dB" for psnr in scores)])
+
+
+def stacked(losses: Mapping[str, Tensor], like: Tensor) -> Tensor:
+    """What a step returned, as one number for each loss, on the device of `like`."""
+    if not isinstance(losses, Mapping):
+        raise MethodError('A training step must return its losses, as in {"loss": loss}.')
+    values = [torch.as_tensor(v, device=like.device).detach().float() for v in losses.values()]
+    return torch.stack([value.mean() for value in values]) if values else like.new_zeros(0)
 
 
 @dataclass

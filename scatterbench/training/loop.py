@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,20 @@ from torch import Tensor, nn
 from scatterbench.errors import MethodError, Outdated, describe
 from scatterbench.files import derive_seed, digest
 from scatterbench.progress import Monitor, Pacer
-from scatterbench.training.acceleration import Acceleration
+from scatterbench.training.acceleration import RESIDENT_DATA, Acceleration
 from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.aids.selection import Selection
 from scatterbench.training.aids.settings import Aids
 from scatterbench.training.aids.validating import ValidationPlan, Validator
-from scatterbench.training.graphs import graphed
-from scatterbench.training.history import History, LossWindow
+from scatterbench.training.graphs import Graphed, graphed, is_replayable
+from scatterbench.training.history import History, LossWindow, stacked
 from scatterbench.training.method import BaseMethod
 from scatterbench.training.optimiser import Optimiser, Schedule, constant
 from scatterbench.training.replay.checkpoints import OPENING_STEPS, Checkpoints, Opening
 from scatterbench.training.replay.python_state import PythonState
+from scatterbench.training.replay.rehearsal import Rehearsal
 from scatterbench.training.replay.sketches import Sketch, sketch
-from scatterbench.training.samples import Batch, Clips, Samples
+from scatterbench.training.samples import Batch, Clips, Samples, examples_of
 from scatterbench.training.seeding import seed_everything
 from scatterbench.training.tensor_files import load_tensors, plain_copies, under
 
@@ -83,6 +84,10 @@ class Training:
         self._varied: set[str] = set()
         self._optimisers: list[Optimiser] = []
         self._loops = 0
+        self._precisions: set[str] = set()
+        on_device = RESIDENT_DATA not in acceleration.given_up
+        acceleration.resident_bytes = sum(s._settle(on_device) for s in set(samples.values()))
+        acceleration.reset_peak_memory()
         self._history = History()
         self._clock = time.perf_counter()
 
@@ -151,10 +156,23 @@ class Training:
         started = time.perf_counter()
         self._loops += 1
         self._method.train()
-        compiled = self._acceleration.graphs and steps >= COMPILE_FROM_STEPS
-        self._acceleration.prepare(self._method.networks(), compiled)
+        acceleration, networks = self._acceleration, self._method.networks()
+        compiled = acceleration.on_cuda and steps >= COMPILE_FROM_STEPS
         batches = _Batches(samples or self.train, batch_size, unpaired, (self.seed, self._loops))
-        loop = _Loop(self, step, steps, batches, keep, validate)
+        replayable = acceleration.graphs and is_replayable(self._method)
+        if acceleration.graphs and not replayable:
+            acceleration.notify("It is not declared `replayable`, so its step is not a CUDA graph.")
+        if acceleration.on_gpu and steps:
+            begin = partial(self._begin_step, batches, steps)
+            modules = [self._method, *keep]
+            self._prove(
+                Rehearsal(step, begin, steps, networks, modules, self._optimisers, acceleration),
+                compiled,
+                replayable,
+            )
+        acceleration.prepare(networks, compiled)
+        self._precisions.add(acceleration.precision if networks else "float32")
+        loop = _Loop(self, step, steps, batches, keep, validate, replayable)
         loop.run()
         self._varied |= loop.python.changed_names
         self._acceleration.release(self._method.eval().networks())
@@ -169,6 +187,32 @@ class Training:
         self._history.compile_seconds += compiling
         self._clock, self._acceleration.compile_seconds = now, 0.0
         return self._history
+
+    @property
+    def _precision(self) -> str:
+        """That of the networks in the loops so far."""
+        return " and ".join(sorted(self._precisions)) or "float32"
+
+    def _prove(self, rehearsal: Rehearsal, compiled: bool, replayable: bool) -> None:
+        """Settle which parts of the acceleration this loop uses. A resumed one keeps its own."""
+        acceleration = self._acceleration
+        earlier = self._checkpoints.earlier(self._loops)
+        if parts := sorted(set(earlier.get("given_up", ())) - acceleration.given_up):
+            acceleration.give_up(parts, "It goes on as its training began")
+        # Steps that write files are never taken again, not even on another GPU.
+        if earlier and (earlier["gpu"] == acceleration.gpu_model or earlier["opening"]["wrote"]):
+            return
+        if rehearsal.networks:
+            acceleration.keep_detail_of(examples_of(self.train._pairs.speckle))
+        with acceleration.outside_peak_memory():
+            acceleration.timed_as_compilation(partial(rehearsal.settle, compiled, replayable))
+
+    def _begin_step(self, batches: "_Batches", steps: int, index: int) -> Batch:
+        # Seeded by its number, a step is the same whether or not the run was interrupted.
+        seed_everything(self.device, self.seed, self._loops, index)
+        for optimiser in self._optimisers:
+            optimiser.set_progress(index / steps)
+        return batches[index]
 
     def _require_aids_used(self) -> None:
         """After `fit`: a row must not be named after an aid that did nothing."""
@@ -215,6 +259,7 @@ class _Loop:
         batches: _Batches,
         keep: Sequence[nn.Module],
         validate: bool,
+        replayable: bool,
     ) -> None:
         self._training, self._step, self._steps, self._batches = training, step, steps, batches
         self._checkpoints, self._optimisers = training._checkpoints, training._optimisers
@@ -222,7 +267,7 @@ class _Loop:
         self._parts: list[Any] = [training._method, *self._optimisers, *keep, self._selection]
         optimised = (parameter for made in self._optimisers for parameter in made.parameters)
         self.python = PythonState(step, [training._method, *keep], optimised)
-        self._run_step = graphed(self._losses, training._acceleration)
+        self._run_step = graphed(self._losses, training._acceleration, replayable)
         self._window, self._done = LossWindow(), 0
         self._names: list[str] = []
         self._predicting_has_effects = False
@@ -259,7 +304,8 @@ class _Loop:
         self.python.settle()
         if self._done == self._steps:
             return
-        if (self.python.changed_names or opening.after is None) and training._acceleration.graphs:
+        in_python = self.python.changed_names or opening.after is None
+        if in_python and isinstance(self._run_step, Graphed):
             training._acceleration.notify("Its step keeps state in Python, so no graph is used.")
             self._run_step = graphed(self._losses, training._acceleration, traceable=False)
         if checkpoint := self._checkpoints.find(training._loops, opening):
@@ -277,12 +323,9 @@ class _Loop:
             training._clock = time.perf_counter()
 
     def _take_step(self, shown: bool = False) -> None:
-        training, index = self._training, self._done
-        # Seeded by its number, a step is the same whether or not the run was interrupted.
-        seed_everything(training.device, training.seed, training._loops, index)
-        for optimiser in self._optimisers:
-            optimiser.set_progress(index / self._steps)
-        losses = self._run_step(*self._batches[index])[0].clone()
+        training = self._training
+        batch = training._begin_step(self._batches, self._steps, self._done)
+        losses = self._run_step(*batch)[0].clone()
         self._window.rows.append((self._names, losses))
         self._done += 1
         training._history.steps += 1
@@ -333,13 +376,9 @@ class _Loop:
 
     def _losses(self, speckle: Tensor, target: Tensor) -> list[Tensor]:
         losses = self._step(Batch(speckle, target))
-        if not isinstance(losses, Mapping):
-            raise MethodError('A training step must return its losses, as in {"loss": loss}.')
+        values = stacked(losses, speckle)
         self._names = list(losses)
-        values = [
-            torch.as_tensor(v, device=speckle.device).detach().float() for v in losses.values()
-        ]
-        return [torch.stack([value.mean() for value in values]) if values else speckle.new_zeros(0)]
+        return [values]
 
     def _opening(self) -> Opening:
         words, numbers = self.python.settings(self._training._varied)
@@ -357,6 +396,8 @@ class _Loop:
             )
         tensors = self._tensors() | {f"python/{name}": t for name, t in python_tensors.items()}
         metadata = {"done": self._done, "window": self._window.listed(), "history": history}
+        acceleration = self._training._acceleration
+        metadata |= {"given_up": sorted(acceleration.given_up), "gpu": acceleration.gpu_model}
         snapshot = plain_copies(tensors), metadata | {"python": nodes, "unsaved": unsaved}
         self._training._clock = time.perf_counter()
         return snapshot

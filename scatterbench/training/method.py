@@ -60,9 +60,13 @@ class BaseMethod(nn.Module):
     Attributes:
         colour: Set this to True in the class if it handles RGB. Its tensors then have
             `geometry.channels` channels in place of 1. Otherwise it is run on each channel.
+        replayable: Set this to True in the class if its training step does the same work every
+            time, with no counter or random generator in Python. On CUDA the step is then captured
+            as a graph, which is faster (docs/gpu.md).
     """
 
     colour = False
+    replayable = False
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__()

@@ -14,6 +14,7 @@ from scatterbench.training.adapting.channels import by_channel
 
 # The rest of the GPU's memory is left to the network.
 RESIDENT_SHARE = 0.25
+EXAMPLES = 8
 
 
 class Batch(NamedTuple):
@@ -32,6 +33,11 @@ def to_tensor(frames: Frames) -> Tensor:
     """Stored frames, N×H×W or N×H×W×3, as a float32 tensor of their own, N×C×H×W."""
     planes = frames[:, None] if frames.ndim == 3 else np.moveaxis(frames, -1, 1).copy()
     return torch.from_numpy(as_float(planes))
+
+
+def examples_of(frames: Frames) -> Tensor:
+    """A few frames from all over a split, which may be sorted. The first is the split's first."""
+    return to_tensor(frames[np.unique(np.linspace(0, len(frames) - 1, EXAMPLES).astype(int))])
 
 
 def to_frames(images: Tensor) -> NDArray[np.float32]:
@@ -78,6 +84,12 @@ class Samples:
     def _by_channel(self) -> "Samples":
         return type(self)(by_channel(self._pairs), self.device)
 
+    def _settle(self, on_device: bool) -> int:
+        """Put the pairs on the device if they may go and fit. Returns the bytes they take there."""
+        if not on_device:
+            self._resident = None
+        return sum(frames.nbytes for frames in self._resident or ())
+
     def _fetch(self, index: NDArray[Any] | slice) -> Batch:
         stored = (self._pairs.speckle, self._pairs.target)
         return Batch(*(to_tensor(frames[index]).to(self.device) for frames in stored))
@@ -90,9 +102,14 @@ class Samples:
         free, _ = torch.cuda.mem_get_info(self.device)
         if needed > RESIDENT_SHARE * free:
             return None
+        shapes = [frames.shape[1:] for frames in self._fetch(slice(1))]
+        count = len(self._pairs)
+        whole = Batch(*(torch.empty(count, *shape, device=self.device) for shape in shapes))
         # In pieces, since the host may have less memory than the GPU.
-        pieces = [self._fetch(slice(i, i + 256)) for i in range(0, len(self._pairs), 256)]
-        return Batch(*map(torch.cat, zip(*pieces, strict=True)))
+        for piece in (slice(start, start + 256) for start in range(0, count, 256)):
+            for frames, part in zip(whole, self._fetch(piece), strict=True):
+                frames[piece] = part
+        return whole
 
 
 class Clips(Samples):

@@ -18,7 +18,7 @@ from scatterbench.runs.reconstructions import FRAMES_FILE
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.check import require_unchanged
 from scatterbench.runs.stages.context import StageContext
-from scatterbench.training.samples import to_tensor
+from scatterbench.training.samples import examples_of
 
 
 def reconstruct(context: StageContext, checked: keys.Checked) -> dict[str, CacheEntry]:
@@ -56,10 +56,11 @@ def time_alone(context: StageContext, checked: keys.Checked) -> CacheEntry:
 
 def _predictor(context: StageContext, checked: keys.Checked, costed: bool = False) -> Predictor:
     job, acceleration = context.job, context.acceleration
-    example = to_tensor(job.suite.training["val"].pairs().speckle[:1])
+    val = job.suite.training["val"].pairs()
+    examples, targets = examples_of(val.speckle), examples_of(val.target)
     compiled = worth_compiling(job.settings.preset, acceleration)
     method = context.load_method(checked.weights)
-    return Predictor(method, example, acceleration, job.seed, compiled, costed)
+    return Predictor(method, examples, acceleration, job.seed, compiled, costed, targets)
 
 
 def _reconstruct(

@@ -72,7 +72,7 @@ def train(
                 raise
 
         try:
-            method, training, checkpoints = context.acceleration.trying_formats(fit)
+            method, training, checkpoints = context.acceleration.fitting(fit)
             record, state = _record(context, method, training), sketch(method.state_dict())
             weights = _confirmed(finished, state, checkpoints)
         except Outdated as outdated:
@@ -131,7 +131,7 @@ def _record(context: StageContext, method: BaseMethod, training: Training) -> Tr
         random=training._seed_was_read
         or bool(getattr(method, "noise_shape", ()))
         or has_drawn(context.device, context.job.seed, "initialisation"),
-        precision=context.acceleration.precision,
+        precision=training._precision,
         hardware=context.job.device.hardware,
     )
 

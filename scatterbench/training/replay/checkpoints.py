@@ -91,6 +91,14 @@ class Checkpoints:
         )
         return agreeing[0] if agreeing else None
 
+    def earlier(self, loop: int) -> Mapping[str, Any]:
+        """The metadata of a checkpoint of this loop, or nothing if there is none."""
+        for path in (p for f in (self.folder, *self.finished) for p in f.glob(f"loop{loop}-*")):
+            with suppress(InputError):
+                if path not in self.excluded:
+                    return load_metadata(path)
+        return {}
+
     def confirm(self, metadata: Mapping[str, Any], after: Sketch) -> None:
         """Go on only if the step after the checkpoint has ended as it did then."""
         if not trained_alike(metadata["next"], after, self._tolerance(metadata)):
