@@ -7,7 +7,7 @@ MIST := --suite fidelity --suite generalization --suite temporal
 # Not `all`, which would put the suites of your own imports among the files to publish.
 BUILT_IN := $(MIST) --suite diffuser --suite fiber
 
-.PHONY: demo test lint smoke gate baseline benchmarks rows boards fresh-boards models reference
+.PHONY: demo test lint smoke gate baseline benchmarks gpu-check rows boards fresh-boards models reference
 
 demo: $(VENV)/.installed
 	$(BIN)/scatterbench run --method dynaflownet --suite generalization
@@ -36,6 +36,10 @@ baseline: smoke
 
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,iqr,rounds
+
+# Writes gpu-report.md, within ten minutes.
+gpu-check: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/gpu_check.py
 
 # The reference rows take about two and a half hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed

@@ -132,7 +132,7 @@ def test_without_a_compiler_it_says_so_and_runs_eager(tmp_path, monkeypatch):
 
 @needs_cuda
 @pytest.mark.parametrize("compiled", [False, True])
-def test_graphed_training_follows_eager_training(compiled, monkeypatch):
+def test_training_in_a_cuda_graph_follows_eager_training(compiled, monkeypatch):
     monkeypatch.setattr(loop, "COMPILE_FROM_STEPS", 0 if compiled else 10**9)
     curves, notes, cuda = [], [], torch.device("cuda")
     for enabled in (False, True):
@@ -147,7 +147,7 @@ def test_graphed_training_follows_eager_training(compiled, monkeypatch):
 
 
 @needs_cuda
-def test_a_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
+def test_a_cuda_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
     notes = []
     acceleration = Acceleration(torch.device("cuda"), notify=notes.append)
     drawing = Graphed(lambda x: [x + torch.rand_like(x)], acceleration)
@@ -161,7 +161,7 @@ def test_a_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
 
 
 @needs_cuda
-def test_a_set_too_large_for_the_gpu_gives_the_same_batches(monkeypatch):
+def test_a_set_too_large_for_cuda_gives_the_same_batches(monkeypatch):
     cuda, index = torch.device("cuda"), np.array([5, 1])
     resident = sb.Samples(PAIRS, cuda).take(index)
     monkeypatch.setattr(samples, "RESIDENT_SHARE", 0)

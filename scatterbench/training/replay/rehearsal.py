@@ -133,7 +133,8 @@ def _disagreement(accelerated: Outcome, plain: Outcome) -> str | None:
         ours, theirs = accelerated[name], plain[name]
         gap = float((ours - theirs).norm()) if ours.shape == theirs.shape else math.inf
         if not (share := gap / (float(theirs.norm()) + 1e-30)) <= tolerance:
-            return f"Acceleration changes the {name} of its first steps by {share:.0%}"
+            amount = f" by {share:.0%}" if math.isfinite(share) else " entirely"
+            return f"Acceleration changes the {name} of its first steps{amount}"
     return None
 
 
