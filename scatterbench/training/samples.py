@@ -37,7 +37,8 @@ def to_tensor(frames: Frames) -> Tensor:
 
 def examples_of(frames: Frames) -> Tensor:
     """A few frames from all over a split, which may be sorted. The first is the split's first."""
-    return to_tensor(frames[np.unique(np.linspace(0, len(frames) - 1, EXAMPLES).astype(int))])
+    positions = np.unique(np.linspace(0, len(frames) - 1, EXAMPLES).astype(int))
+    return to_tensor(frames[positions.tolist()])
 
 
 def to_frames(images: Tensor) -> NDArray[np.float32]:

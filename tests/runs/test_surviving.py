@@ -167,6 +167,7 @@ def test_sbatch_gets_the_users_options(tmp_path, monkeypatch):
     assert not any(line.startswith("#SBATCH --mem=") for line in lines)
 
 
+@needs_posix
 def test_sbatch_gets_one_request_for_gpus(tmp_path, monkeypatch):
     write(tmp_path / "bin/srun", "").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
@@ -175,6 +176,7 @@ def test_sbatch_gets_one_request_for_gpus(tmp_path, monkeypatch):
     assert ("--gpus-per-node=1" in script, "--gres" in script) == (True, False)
 
 
+@needs_posix
 def test_without_accounting_a_job_that_leaves_the_queue_fails(tmp_path, monkeypatch):
     class Vanished:
         job_id = "7_1"
