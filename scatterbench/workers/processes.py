@@ -65,9 +65,13 @@ class Worker:
         self.connection: Connection
         self.connection, theirs = context.Pipe()
         self._process = context.Process(target=_enter, args=(theirs, task, dict(os.environ)))
-        with _starting_a_child():
-            self._process.start()
-        theirs.close()
+        try:
+            with theirs, _starting_a_child():
+                self._process.start()
+        except BaseException:
+            # A Ctrl-C that was held back. Python would not exit while the child awaits its task.
+            self.connection.close()
+            raise
         self.ask(arguments)
 
     def __enter__(self) -> "Worker":
