@@ -39,7 +39,7 @@ from scatterbench.workers.processes import GRACE_SECONDS, in_worker
 ROOT = Path(__file__).parents[1]
 CUDA_TESTS = "tests/training/test_acceleration.py"
 # A method is tried on the first of these that it applies to.
-SUITES = ("generalization", "diffuser", "fiber")
+SUITES = ("generalization", "diffuser", "fiber", "bent-fiber-live")
 # Compiling takes minutes, so only these are compiled, after all the others have had their turn.
 COMPILED = ("glimpse[path=local]", "dynaflownet")
 MOST = {"train_steps": 24, "clip_steps": 12, "steps": 10}
