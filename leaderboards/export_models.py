@@ -1,6 +1,7 @@
-"""Exports the ready-made models from their rows, scores them again, and saves sample frames."""
+"""Trains the ready-made models, exports each beside its row, and saves sample frames."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 import click
@@ -12,15 +13,9 @@ import scatterbench as sb
 # Each method, and the suite of the row that its model must repeat.
 MODELS = {"glimpse": "fidelity", "dynaflownet": "fidelity", "glimpse-stream": "temporal"}
 MOST_BYTES = 8_000_000
-# How far PSNR may move, in dB: what `verify` allows the mean, and a fifth of that for an image.
+# How far PSNR may move, in dB: what `verify` allows the mean, and five times that for an image.
 MEAN_SHIFT, IMAGE_SHIFT = 0.02, 0.1
 SAMPLES = 4
-
-
-def row_of(method: str, root: Path) -> sb.Result:
-    files = (root / "submitted" / MODELS[method]).glob(f"{method}-*seed0*.json")
-    [row] = (result for result in map(sb.load_result, files) if result.method.label == method)
-    return row
 
 
 def first_set(row: sb.Result) -> tuple[str, sb.Pairs]:
@@ -57,16 +52,20 @@ def save_samples(pairs: sb.Pairs, folder: Path) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--root", type=Path, default=Path(__file__).parent, help="Holds submitted/.")
-def main(root: Path) -> None:
-    folder = root / "models"
-    for method in MODELS:
-        row, file = row_of(method, root), folder / f"{method}.onnx"
-        sb.export(row, file, half=True, replace=True)
-        if found := problem(file, row):
+def main() -> None:
+    folder = Path(__file__).parent / "models"
+    for method, suite in MODELS.items():
+        with tempfile.TemporaryDirectory() as results:
+            [run] = sb.run(method, suite, preset="quick", device="cpu", results=results)
+        if not run.result or run.status != "ok":
+            raise click.ClickException(f"{method} did not finish.")
+        file = folder / f"{method}.onnx"
+        sb.export(run.result, file, half=True, replace=True)
+        if found := problem(file, run.result):
             file.unlink()
             raise click.ClickException(f"{file.name} was removed: {found}.")
-    save_samples(first_set(row_of("glimpse", root))[1], folder)
+        run.result.save(file.with_suffix(".json"), packed=True)
+    save_samples(first_set(sb.load_result(folder / "glimpse.json"))[1], folder)
     size = sum(file.stat().st_size for file in folder.rglob("*.*"))
     if size > MOST_BYTES:
         raise click.ClickException(f"{folder} holds {size:,} bytes, past {MOST_BYTES:,}.")

@@ -10,17 +10,16 @@ from support import ROOT
 
 BOARDS = ROOT / "leaderboards"
 SCRIPT = runpy.run_path(str(BOARDS / "export_models.py"))
-pytestmark = pytest.mark.skipif(not (BOARDS / "models").exists(), reason="Run `make models`.")
 
 
 @pytest.mark.parametrize("method", SCRIPT["MODELS"])
 def test_a_committed_model_scores_as_its_row(method):
-    row = SCRIPT["row_of"](method, BOARDS)
+    row = sb.load_result(BOARDS / f"models/{method}.json")
     assert SCRIPT["problem"](BOARDS / f"models/{method}.onnx", row, count=60) is None
 
 
 def test_the_sample_frames_give_the_rows_pictures():
-    folder, row = BOARDS / "models", SCRIPT["row_of"]("glimpse", BOARDS)
+    folder, row = BOARDS / "models", sb.load_result(BOARDS / "models/glimpse.json")
     pictures = sb.reconstruct(folder / "glimpse.onnx", folder / "simulated-mist", "pictures")
     psnr = sb.score(pictures, folder / "simulated-targets").scores["psnr"]
     np.testing.assert_allclose(psnr, row.sets["digits"].scores["psnr"][: len(psnr)], atol=0.1)
