@@ -38,11 +38,18 @@ class NotApplicable(ScatterbenchError):
 
     Example:
         ```python
-        class Deconvolution(sb.Method):
+        class BackProjection(sb.Method):
+            uses = ("medium",)
+
             def __init__(self, geometry):
                 super().__init__(geometry)
                 if not isinstance(geometry.medium, sb.Convolution):
                     raise sb.NotApplicable("It needs a point spread function.")
+                self.medium = geometry.medium
+
+            def forward(self, speckle):
+                spread = self.medium.adjoint(self.medium.light_in(speckle))
+                return (spread / self.medium.psfs.sum() ** 2).mean(1, keepdim=True)
         ```
     """
 

@@ -214,7 +214,7 @@ def test_the_figures_reach_the_log_and_the_bar(capsys):
         fit(Scripted([0.1] * 5), BLACK, str(id(display)), display.monitor("a"), twin=Scripted)
     log.progress("a", "checking", 0, 0)
     bars.close()
-    assert "a: training ended at level 0.1, validation 20.00 dB\n" in capsys.readouterr().err
+    assert "a: training left off at level 0.1, validation 20.00 dB\n" in capsys.readouterr().err
     assert bars._bars.tasks[0].fields["status"] == "level 0.1, validation 20.00 dB"
 
 

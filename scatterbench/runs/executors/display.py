@@ -49,7 +49,7 @@ class LogDisplay(NotesDisplay):
         if stage != current or not first:
             self._stages[label] = (stage, now, done)
         if stage != current and (last := self._status.pop(label, "")):
-            self.note(label, f"{current} ended at {last}")
+            self.note(label, f"{current} left off at {last}")
         if stage and stage != current:
             self.note(label, stage)
             self._printed[label] = now
