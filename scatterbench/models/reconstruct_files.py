@@ -21,7 +21,7 @@ from scatterbench.data.importing.matching.patterns import FileSource, find_entri
 from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.recipes.reading import PublicReader
 from scatterbench.data.importing.spool import Spool
-from scatterbench.data.importing.wording import counted
+from scatterbench.data.importing.wording import counted, spell_shape
 from scatterbench.data.mapping import scratch_copy
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
@@ -104,8 +104,13 @@ def reconstruct(
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
+        if trained_on.crop and not steps.half and recipe.source_shape != trained_on.source_shape:
+            sizes = map(spell_shape, (recipe.source_shape, trained_on.source_shape))
+            say("These frames are {}, and the training frames were {}.".format(*sizes))
         trained = start()
         in_time = sequences or "frame" in entries[0].fields
+        if card.source and "history" in card.source.method.uses and not in_time:
+            say("Each frame was taken alone. If they run in time, add --sequences.")
         images = (
             image.clip(0, 1)
             for run in (runs if in_time else [range(len(spool))])

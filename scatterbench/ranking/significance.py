@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, stdtr, stdtrit
 
 from scatterbench.protocol.result import Summary
 from scatterbench.scoring.scores import SCORE_DECIMALS
@@ -21,6 +21,8 @@ LEAST_VARIANCE = 10.0 ** (-2 * SCORE_DECIMALS)
 TRIMMED_SHARE = 0.2
 # The usual spread over seeds weighs as much as this many more seeds would.
 PRIOR_FREEDOM = 6
+# Seeds whose spread would arise this seldom from the usual one are taken at their word.
+UNUSUAL = 1e-4
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,14 @@ def over_seeds(means: ArrayLike, usual_spread: float) -> Estimate:
     """The variance of the mean of some seeds' means.
 
     A spread from two or three seeds is often far too small, and one seed has none. So it is shrunk
-    towards the usual one.
+    towards the usual one, unless these seeds are far too unlike for that to be theirs.
     """
-    count, freedom = np.size(means), PRIOR_FREEDOM + np.size(means) - 1
-    squares = PRIOR_FREEDOM * usual_spread**2 + count * float(np.var(np.asarray(means)))
-    return squares / freedom / count, freedom
+    count = np.size(means)
+    squares = count * float(np.var(np.asarray(means)))
+    if count > 1 and squares > usual_spread**2 * chdtri(count - 1, UNUSUAL):
+        return squares / (count - 1) / count, count - 1
+    freedom = PRIOR_FREEDOM + count - 1
+    return (PRIOR_FREEDOM * usual_spread**2 + squares) / freedom / count, freedom
 
 
 def half_width(estimate: Estimate) -> float:

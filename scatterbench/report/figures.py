@@ -201,7 +201,9 @@ def _speed_group(board: Board, machine: Machine) -> Group:
         return {
             **_rank(ranks.get(row.name)),
             "in_turns_ms": Figure(latency_ms(row, machine) if turns_of(row, machine) else None),
-            "latency_ms": Figure(latency.sustained, remark=BUSY if timing.busy else uneven),
+            "latency_ms": Figure(
+                latency.sustained, remark=f"{BUSY * timing.busy} {uneven}".strip()
+            ),
             "latency_p90_ms": Figure(latency.p90),
             "latency_p99_ms": Figure(latency.p99),
             "throughput_fps": Figure(timing.throughput_fps),

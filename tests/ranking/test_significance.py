@@ -71,6 +71,10 @@ def test_equal_methods_are_separated_in_at_most_one_pair_in_a_hundred(seeds, spr
     assert share_separated(seeds, spread) <= 0.01
 
 
+def test_methods_far_less_steady_than_usual_are_seldom_separated_either():
+    assert share_separated((3, 3), 2.0) <= 0.02
+
+
 def test_more_seeds_find_a_gap_more_often():
     one, three, five = (share_separated((n, n), 0.15, gap=0.6, trials=500) for n in (1, 3, 5))
     assert one < 0.8 <= three < five

@@ -72,7 +72,7 @@ def test_seeds_are_pooled_and_their_spread_can_undo_a_rank():
     assert (str(steady["a"].ranks["digits"]), str(rows["a"].ranks["digits"])) == ("1", "1–2")
     per_image = np.mean([r.sets["digits"].scores["psnr"] for r in erratic], axis=0)
     over_images = stats.t.ppf(0.975, 59) * stats.sem(per_image)
-    over_seeds = stats.t.ppf(0.975, 8) * math.sqrt((6 * 0.2**2 + 2) / 8 / 3)
+    over_seeds = stats.t.ppf(0.975, 2) / math.sqrt(3)
     summary = rows["a"].summary("digits", "psnr")
     assert (summary.mean, summary.ci95) == pytest.approx(
         (25.5, math.hypot(over_images, over_seeds))

@@ -3,16 +3,18 @@
 import re
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from scatterbench.data.calibration import CALIBRATION_FILE, read_calibration
-from scatterbench.data.imported import DESCRIPTION_FILE, Imported, Recipe, read_imported
+from scatterbench.data.imported import DESCRIPTION_FILE, Imported, Range, Recipe, read_imported
+from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.limits import (
     MAX_ARRAY_BYTES,
     MAX_WHOLE_BYTES,
@@ -61,17 +63,55 @@ def write_bundle(
     # The notes name the lab's own files.
     described = replace(described, known_as=described.known_as or spec.name, notes=(), **credit)  # type: ignore[arg-type]
     if withheld:
-        # Its test frames are handed out as they are stored, and must not be scaled again.
-        kept = {name: splits[name].metadata for name in TEACHING}
-        described = replace(described, splits=kept, withheld=withheld, **_as_stored(splits["val"]))
+        described = _as_challenge(described, splits, withheld)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = signature.encode()
         archive.writestr(DESCRIPTION_FILE, described.text())
         for name, split in splits.items():
-            split.pairs()  # Only the frames that the digests describe.
-            for file in (SPECKLE_FILE,) if name in withheld else LIMITS:
-                if (split.folder / file).exists():
-                    archive.write(split.folder / file, f"{name}/{file}")
+            pairs = split.pairs()  # Only the frames that the digests describe.
+            if name in withheld:
+                with archive.open(f"{name}/{SPECKLE_FILE}", "w", force_zip64=True) as member:
+                    _write_unscaled(member, pairs.speckle, described.speckle.range)
+                continue
+            for file in (file for file in LIMITS if (split.folder / file).exists()):
+                archive.write(split.folder / file, f"{name}/{file}")
+
+
+def _as_challenge(
+    described: Imported, splits: Mapping[str, StoredSplit], withheld: tuple[str, ...]
+) -> Imported:
+    """Its frames are cropped and resized already, and keep the camera's units."""
+    taught, asked = (
+        {mark for name in names for mark in _marks(splits[name].pairs().target)}
+        for names in (TEACHING, withheld)
+    )
+    if shared := len(taught & asked):
+        raise InputError(
+            f"{shared} test targets are in train or val too, so they cannot be secret."
+        )
+    recipe = described.speckle
+    return replace(
+        described,
+        known_as=f"{described.known_as[:54]}-challenge",
+        splits={name: splits[name].metadata for name in TEACHING},
+        withheld=withheld,
+        speckle=replace(recipe, source_shape=recipe.shape, crop=None, size=None, public_set=""),
+        speckle_half=None,
+        speckle_axes=None,
+    )
+
+
+def _marks(targets: Frames) -> Iterator[bytes]:
+    frames = (targets[index] for index in range(len(targets)))
+    return (sha256(frame.tobytes()).digest() for frame in frames if np.ptp(frame))
+
+
+def _write_unscaled(file: IO[bytes], frames: Frames, limits: Range | None) -> None:
+    """As `reconstruct` expects them."""
+    low, high = limits or (0, 1)
+    singly = (frames[index] for index in range(len(frames)))
+    unscaled = (as_float(frame) * (high - low) + low if limits else frame for frame in singly)
+    write_npy(file, unscaled, frames.shape, np.float32 if limits else frames.dtype)
 
 
 def unpack_bundle(source: Path, folder: Path, name: str) -> Imported:
@@ -96,6 +136,7 @@ def unpack_bundle(source: Path, folder: Path, name: str) -> Imported:
             if _checked_split(folder / split) != promised:
                 raise UnusableError(f"its {split} split is not the one that it describes")
     notes = [f"Its results rank with those of {described.known_as}, which it was exported as."]
+    notes *= not described.withheld
     notes += [f"{k.title()}: {v}" for k in ("licence", "citation") if (v := getattr(described, k))]
     return replace(described, name=name, notes=tuple(notes))
 

@@ -1,6 +1,7 @@
 """Turns a chart into a file's bytes, or into SVG for a page. It loads matplotlib when it does."""
 
 import re
+import warnings
 from html import escape
 
 from scatterbench.files import digest
@@ -34,7 +35,9 @@ def inline_svg(chart: Chart, size: Size = WIDE, theme: Theme | None = None) -> s
 
     Without a `theme` it is light or dark as the page's `color-scheme` says, so one serves for both.
     """
-    drawn = render(chart, "svg", size, theme or LIGHT).decode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
+        drawn = render(chart, "svg", size, theme or LIGHT).decode()
     box = re.findall(r'viewBox="(0 0 (\S+) (\S+))"', drawn)[0]
     body = drawn.partition("</metadata>")[2]
     body = re.sub(r'<g id="patch_1">.*?</g>|<style.*?</style>', "", body, count=2, flags=re.S)

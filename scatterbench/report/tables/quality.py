@@ -39,8 +39,8 @@ def pairs_table(board: Board, group: Group) -> Table:
     metric = board.protocol.rank_by
     columns = [
         METHOD,
-        Column("verdict", "Verdict", numeric=False),
-        Column("second", "Other method", numeric=False),
+        Column("verdict", "Verdict", numeric=False, pinned=True),
+        Column("second", "Other method", numeric=False, pinned=True),
         Column(
             "difference", "Difference", decimals=decimals(board, metric), interval=True, sign="+"
         ),

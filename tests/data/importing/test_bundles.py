@@ -65,11 +65,23 @@ def test_a_challenge_holds_no_test_target(monkeypatch):
     go_to_another_lab(monkeypatch)
     imported = sb.import_dataset("contest", bundle="challenge.zip")
     frames = np.load(imported_folder("contest") / "test" / "speckle.npy")
-    np.testing.assert_array_equal(frames, test.speckle)
-    assert (imported.speckle.crop, imported.speckle.range) == (None, None)
+    np.testing.assert_allclose(frames, np.rint(frames), atol=1e-3)  # The camera's counts.
+    np.testing.assert_allclose(frames / imported.speckle.range[1], test.speckle, rtol=1e-6)
+    assert imported.speckle.crop is None
     assert [[s.name for s in x.sets] for x in sb.list_specs("suites") if x.name == "contest"] == [
         ["val"]
     ]
+
+
+def test_a_challenge_whose_answers_are_in_its_training_data_is_refused():
+    rng = np.random.default_rng(0)
+    target, splits = rng.random((12, 12, 13)), ("train", "val", "test")
+    arrays = {f"X{split}": rng.random(target.shape) for split in splits}
+    np.savez("seen.npz", **arrays, **{f"Y{split}": target for split in splits})
+    sides, axes = ("seen.npz:X{split}", "seen.npz:Y{split}"), {"speckle_axes": "NHW"}
+    sb.import_dataset("seen", *sides, keep_seen_objects=True, target_axes="NHW", **axes)
+    with pytest.raises(sb.InputError, match="12 test targets are in train"):
+        sb.export_dataset("seen", "challenge.zip", without_test_targets=True)
 
 
 def test_generated_frames_travel_as_a_dataset_of_their_own():
