@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 @click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")
 @flags.device
 @flags.accelerate
+@click.option("--jobs", type=int, help="Trainings at once. By default, as many as pay.")
 @click.option("--max-minutes", type=float, help="Save and stop after this long, with exit code 75.")
 @click.option("--force", is_flag=True, help="Train, score and time again, even if cached.")
 @click.option(

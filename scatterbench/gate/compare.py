@@ -214,7 +214,12 @@ def _is_repeat(old: LoadedResult, new: LoadedResult) -> bool:
     if a.weights and b.weights and a.weights.sha256 == b.weights.sha256:
         return True
     trained_on = {r.training.hardware if r.training else r.environment.hardware for r in (a, b)}
-    if len(trained_on) > 1 or old.machine.accelerated != new.machine.accelerated:
+    precisions = {r.training.precision for r in (a, b) if r.training}
+    if (
+        len(trained_on) > 1
+        or len(precisions) > 1
+        or old.machine.accelerated != new.machine.accelerated
+    ):
         return False
     # Training on an accelerator is not repeatable: the same code there is just another draw.
     drifted = trained_on.pop().device != "cpu" and a.method == b.method

@@ -78,6 +78,7 @@ def run(
     preset: str | None = None,
     device: str = "auto",
     accelerate: bool = True,
+    jobs: int | None = None,
     max_minutes: float | None = None,
     force: bool = False,
     reuse: bool = False,
@@ -107,6 +108,7 @@ def run(
         preset: "smoke", "quick" or "paper". By default "paper" with CUDA, and otherwise "quick".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA if there is any.
         accelerate: False for plain PyTorch in float32 (docs/performance.md).
+        jobs: How many trainings run at once. By default, as many as pay (docs/running.md).
         max_minutes: Save and stop after this long. Unfinished runs have the status "stopped".
         force: Train, score and time again, even if the work is cached.
         reuse: Trust cached work without checking that the code still behaves as it did.
@@ -134,10 +136,16 @@ def run(
         raise unknown("executor", executor, EXECUTORS)
     if slurm and executor != "slurm":
         raise InputError("Slurm settings need --executor slurm.")
+    if jobs is not None and (jobs := index(jobs)) < 1:
+        raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
+    if executor == "slurm":
+        if jobs:
+            raise InputError("--jobs is for this machine. On Slurm, each training is a job.")
+        jobs = 1
     chosen_preset = settle_preset(preset, device, executor)
     reuse, folder = reuse and not force, Path(results).absolute()
     settings = RunSettings(
-        chosen_preset, accelerate, cache_root(), folder, started, force, retime, reuse
+        chosen_preset, accelerate, cache_root(), folder, started, force, retime, reuse, jobs
     )
     _require_writable(settings.cache, "the cache", "Set SCATTERBENCH_CACHE to another folder")
     display = make_display(progress)
@@ -145,7 +153,10 @@ def run(
     monitor = partial(display.monitor, stopping=stop)
 
     def monitor_for(request: Request) -> Monitor:
-        return monitor(request.method.label + (f", seed {request.seed}" if len(seeds) > 1 else ""))
+        """Jobs that may run at once have a line each."""
+        several = len({one.suite.protocol.title for one in requests}) > 1
+        where = f" on {request.suite.protocol.title}" * several
+        return monitor(request.method.label + where + f", seed {request.seed}" * (len(seeds) > 1))
 
     plan = make_plan(
         methods,
@@ -181,7 +192,7 @@ def run(
 
                 runs = submit(requests, device, stop, slurm or {}, monitor(""))
             else:
-                runs = execute(requests, find_devices(device), monitor_for)
+                runs = execute(requests, find_devices(device)[:jobs], monitor_for)
     asked = {choice.label for choice in plan.methods}
     return Runs((r for r in runs if r.method in asked), (r for r in runs if r.method not in asked))
 

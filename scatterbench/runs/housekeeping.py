@@ -20,6 +20,7 @@ KINDS = (
     "classes",
     "digests",
     "devices",
+    "shares",
 )
 
 CLEARED_MARK = ".cleared"

@@ -125,6 +125,7 @@ class RunSettings:
     force: bool = False
     retime: bool = False
     reuse: bool = False
+    jobs: int | None = None
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,17 @@ def test_on_another_seed_or_machine_only_a_loss_beyond_the_usual_spread_is_a_reg
     assert compare(result(), result(psnr=25.01, **change)).verdict == "ok"
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"precision": "bfloat16"}, {"hardware": made_up.CPU.model_copy(update={"threads": 7})}],
+)
+def test_a_training_with_other_arithmetic_counts_as_another_seed(change):
+    same = result(psnr=24.5, source="new")
+    other = same.model_copy(update={"training": same.training.model_copy(update=change)})
+    assert compare(result(), same).verdict == "regression"
+    assert compare(result(), other).verdict == "inconclusive"
+
+
 def test_a_machine_cannot_explain_the_loss_of_an_untrained_method():
     moved = result(psnr=24.7, trained=False, hardware=made_up.OTHER_CPU)
     assert compare(result(trained=False), moved).verdict == "regression"

@@ -21,7 +21,9 @@ class NotesDisplay:
         """The latest figures of the stage that is under way, such as its loss."""
 
     def note(self, label: str, text: str) -> None:
-        print(printable(f"{label}: {text}" if label else text), file=sys.stderr, flush=True)
+        # One write, so that the lines of jobs that run at once do not mix.
+        line = printable(f"{label}: {text}" if label else text) + "\n"
+        print(line, end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         pass

@@ -12,9 +12,11 @@ from scatterbench.progress import Monitor
 from scatterbench.runs.job import Fitted, Job, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.behaviour import Behaviours, SeedRecord
+from scatterbench.runs.stages.threads import as_trained, begun_with, on_threads
 
 # Another seed is checked, to join its row, only if that takes no longer than this.
 WITNESS_SECONDS = 30.0
+NOT_REPEATED = "It does not repeat its cached training, which is not used."
 
 # Runs the function of `tasks` that has this name, on the job and the further arguments.
 Call = Callable[..., Any]
@@ -22,15 +24,28 @@ Call = Callable[..., Any]
 
 @dataclass
 class Pipeline:
-    """`fits` holds what this command has trained or checked, or how that failed."""
+    """`fits` holds what this command has trained or checked, or how that failed.
+
+    `threads` gives those of a training that is about to begin. Every other stage has them all.
+    """
 
     job: Job
     monitor: Monitor
     call: Call
     fits: dict[object, Fitted | ScatterbenchError] = field(default_factory=dict)
+    threads: Callable[[], int] | None = None
+    _ahead: keys.Checked | None = None
+
+    def train_ahead(self) -> None:
+        """The part of `report` that can run beside other work."""
+        if self.job.method.spec.self_contained:
+            self._fitted()
+        else:
+            # A seed's check decides on the row of the seeds that start after it.
+            self._ahead = self._checked()
 
     def report(self, timed: bool = True) -> CacheEntry:
-        job, checked = self.job, self._checked()
+        job, checked = self.job, self._ahead or self._checked()
         # Scoring and timing have a process each, so that neither can leave a trace in the other.
         sets = job.suite.sets.items()
         images = {name: keys.reconstructions_slot(job, checked, s).find() for name, s in sets}
@@ -88,10 +103,18 @@ class Pipeline:
         if job.trusts_cache and not job.settings.force and (known := skip.find()):
             raise NotApplicable(known.metadata["reason"])
         excluded: frozenset[Path] = frozenset()
+        if self.threads:
+            job = on_threads(job, begun_with(job) or self.threads())
         try:
+            # Weights from other threads are checked on those, which must not pass to new weights.
+            for weights in keys.trainings(job).finished():
+                if (former := as_trained(job, weights)).device != job.device:
+                    if isinstance(outcome := self.call("train", former, (), weights), Fitted):
+                        return outcome
+                    self.monitor.note(NOT_REPEATED)
             while isinstance(outcome := self.call("train", job, excluded), Mismatch):
                 if not excluded:
-                    self.monitor.note("It does not repeat its cached training, which is not used.")
+                    self.monitor.note(NOT_REPEATED)
                 excluded |= outcome.checkpoints
         except NotApplicable as error:
             reason = {"reason": describe(error)}
@@ -108,10 +131,11 @@ class Pipeline:
         if weights is None or weights.metadata["seconds_outside_loops"] > WITNESS_SECONDS:
             return None
         try:
-            outcome = self.call("train", job, (), weights)
+            outcome = self.call("train", as_trained(job, weights), (), weights)
             if isinstance(outcome, Mismatch):
                 # A `fit` that never repeats itself shows nothing by failing to.
-                return False if self.call("train", job, (), weights) == outcome else None
+                again = self.call("train", as_trained(job, weights), (), weights)
+                return False if again == outcome else None
             return witness.holds_for(outcome, self.call("check", job, outcome, witness.samples))
         except MethodError:
             return False

@@ -21,6 +21,7 @@ from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
 from scatterbench.runs.stages.start import load_start
+from scatterbench.runs.stages.threads import as_trained
 from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.aids.settings import Aids
 from scatterbench.training.loop import Training
@@ -50,6 +51,7 @@ def train(
         finished = [only] if only else trainings.finished()
         if finished and job.trusts_cache:
             return Fitted.of(finished[0])
+        finished = [entry for entry in finished if as_trained(job, entry).device == job.device]
         context.monitor.progress("checking its cached training" if finished else "training", 0, 0)
         snapshot = Snapshot(job.method.source)
 

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from scatterbench.errors import InputError, Outdated
@@ -107,9 +108,8 @@ class Checkpoints:
     def save(
         self, opening: Opening, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]
     ) -> None:
-        save_tensors(
-            self.used[-1], tensors, {**metadata, "opening": asdict(opening), "cpu": self.cpu}
-        )
+        begun = {"opening": asdict(opening), "cpu": self.cpu, "threads": torch.get_num_threads()}
+        save_tensors(self.used[-1], tensors, {**metadata, **begun})
 
     def agreeing(self, loop: int, opening: Opening) -> Iterator[Path]:
         # Finished ones first, once the training can only end by confirming one of them.
