@@ -1,9 +1,11 @@
 """CycleGAN's losses and training step."""
 
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 from torch.nn.functional import l1_loss
+from torch.utils.checkpoint import checkpoint
 
 import scatterbench as sb
 from scatterbench_cyclegan import OPTIONS
@@ -16,6 +18,16 @@ from scatterbench_gan.parts import (
     initialise,
     patch_discriminator,
 )
+
+# A step has six passes through a generator. From this many pixels in a batch, their activations
+# are computed again for the gradients, and not all held at once.
+MOST_PIXELS_HELD = 2**20
+
+
+def _translate(generator: nn.Module, frames: Tensor) -> Tensor:
+    if frames.numel() < MOST_PIXELS_HELD:
+        return generator(frames)
+    return checkpoint(generator, frames, use_reentrant=False, preserve_rng_state=False)
 
 
 def _off_by(scores: Tensor, label: float) -> Tensor:
@@ -54,19 +66,18 @@ class CycleGAN(sb.Method):
             for pair in ([self.to_image, self.to_speckle], [self.image_critic, self.speckle_critic])
         )
         images, speckles = (ImagePool(self.grid.shape).to(training.device) for _ in range(2))
+        to_image, to_speckle = (partial(_translate, g) for g in (self.to_image, self.to_speckle))
 
         def step(batch: sb.Batch) -> dict[str, Tensor]:
             speckle, image = map(self.grid.place_signed, batch)
-            fake_image, fake_speckle = self.to_image(speckle), self.to_speckle(image)
+            fake_image, fake_speckle = to_image(speckle), to_speckle(image)
             adversarial = _off_by(self.image_critic(fake_image), 1) + _off_by(
                 self.speckle_critic(fake_speckle), 1
             )
-            cycle = l1_loss(self.to_speckle(fake_image), speckle) + l1_loss(
-                self.to_image(fake_speckle), image
+            cycle = l1_loss(to_speckle(fake_image), speckle) + l1_loss(
+                to_image(fake_speckle), image
             )
-            identity = l1_loss(self.to_image(image), image) + l1_loss(
-                self.to_speckle(speckle), speckle
-            )
+            identity = l1_loss(to_image(image), image) + l1_loss(to_speckle(speckle), speckle)
             for_generators.minimise(
                 adversarial + settings.cycle_weight * cycle + settings.identity_weight * identity
             )

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import scatterbench as sb
+from scatterbench_cyclegan import method as cyclegan
 from scatterbench_cyclegan.pool import ImagePool
 from support import build, count_parameters, fit
 
@@ -36,6 +37,25 @@ def test_cyclegan_never_sees_which_target_belongs_to_which_speckle(monkeypatch):
     monkeypatch.setattr(sb.Training, "loop", lambda *_, **options: asked.update(options))
     fit(build("cyclegan", "smoke"), sb.Pairs(*np.zeros((2, 4, 64, 64), np.uint8)), "checkpoints")
     assert asked["unpaired"]
+
+
+def test_cyclegan_holds_far_less_for_large_frames_and_learns_the_same(monkeypatch):
+    pairs = sb.Pairs(*np.random.default_rng(0).random((2, 8, 64, 64), np.float32), {})
+
+    def trained(name):
+        torch.manual_seed(0)
+        method, held = build("cyclegan", "smoke", train_steps=2), []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda tensor: held.append(tensor.numel()) or tensor, lambda tensor: tensor
+        ):
+            fit(method, pairs, name)
+        return method.state_dict(), sum(held)
+
+    usual, all_held = trained("usual")
+    monkeypatch.setattr(cyclegan, "MOST_PIXELS_HELD", 4 * 64 * 64)
+    frugal, held = trained("frugal")
+    torch.testing.assert_close(frugal, usual, rtol=0, atol=0)
+    assert held < all_held / 4
 
 
 def test_the_pool_fills_and_then_swaps_half():
