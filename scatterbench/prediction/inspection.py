@@ -29,6 +29,8 @@ class CallWatch(TorchFunctionMode):
         super().__init__()
         self.reads_values = False
         self.used: set[int] = set()
+        # The largest tensor of each operation, summed.
+        self.values = 0
 
     def __torch_function__(
         self,
@@ -39,7 +41,10 @@ class CallWatch(TorchFunctionMode):
     ) -> Any:
         self.reads_values |= getattr(func, "__name__", "") in VALUE_READS
         self.used.update(map(id, tree_leaves((args, kwargs))))
-        return func(*args, **kwargs or {})
+        output = func(*args, **kwargs or {})
+        if isinstance(output, Tensor):
+            self.values += max(t.numel() for t in (output, *args) if isinstance(t, Tensor))
+        return output
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,31 @@ def is_traceable(method: BaseMethod, inputs: Sequence[Tensor]) -> bool:
     with torch.no_grad(), CallWatch() as watch:
         method(*inputs)
     return not watch.reads_values
+
+
+def intensity_of(networks: Sequence[nn.Module], call: Callable[[], object]) -> float | None:
+    """Multiply-adds for each value that the convolutions read or write in `call`, if there are any.
+
+    Wide layers have many, and are bound by arithmetic. Thin ones are bound by the memory.
+    """
+    work, values = [], []
+
+    def count(layer: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
+        if inputs:
+            swept = inputs[0] if layer.transposed else output
+            work.append(swept.numel() * layer.weight[0].numel())
+            values.append(inputs[0].numel() + output.numel())
+
+    with ExitStack() as hooks, torch.no_grad():
+        for layer in convolutions(networks):
+            hooks.enter_context(layer.register_forward_hook(count))
+        call()
+    return sum(work) / sum(values) if values else None
+
+
+def convolutions(networks: Sequence[nn.Module]) -> list[nn.Conv2d | nn.ConvTranspose2d]:
+    layers = nn.ModuleList(networks).modules()
+    return [layer for layer in layers if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)]
 
 
 def cost_of(method: BaseMethod, inputs: Sequence[Tensor]) -> Cost:

@@ -16,7 +16,7 @@ from scatterbench.files import derive_seed
 from scatterbench.plugin.options import Preset
 from scatterbench.prediction.agreement import PlainImages
 from scatterbench.prediction.inspection import cost_of, is_traceable
-from scatterbench.prediction.onnx_runtime import RuntimeForward, check_agreement
+from scatterbench.prediction.onnx_runtime import Runtime
 from scatterbench.protocol.timing import THROUGHPUT_BATCH
 from scatterbench.training.acceleration import GRAPHS, Acceleration
 from scatterbench.training.graphs import WARM_UP_CALLS, Graphed, TensorFunction, graphed
@@ -64,13 +64,17 @@ class Predictor:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
         pixels *= method.geometry.channels
-        self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
+        self._pixels, self.batch_size = (
+            pixels,
+            max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels)),
+        )
         example, self._examples = examples[:1], examples.clone()
         # Unlike each other, so that a value frozen into a trace shows.
         self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]
         self.cost = cost_of(method, self._on_device(example, None)) if costed else None
         self._traceable = is_traceable(method, self._on_device(example, None))
         self._runners: dict[int, TensorFunction] = {}
+        self._runtime: Runtime | None = None
         self._compiles = compiled and acceleration.on_cuda and bool(method.networks())
         self._plain = self._plain_images(targets) if acceleration.on_gpu else None
         if acceleration.enabled and method.networks():
@@ -91,6 +95,8 @@ class Predictor:
             parts = [part for part in parts if self.method.networks() or part == GRAPHS]
             prove = partial(acceleration.step_down, parts, partial(self._find_fault, size))
             acceleration.timed_as_compilation(prove)
+        if self._runtime:
+            return partial(self._runtime.run, self._forward)
         if size not in self._runners:
             self._runners[size] = graphed(self._forward, acceleration, self._traceable)
         return self._runners[size]
@@ -213,10 +219,10 @@ class Predictor:
         try:
             if not self._traceable:
                 raise ValueError("its work depends on its input's values")
-            for network in networks:
-                network.forward = RuntimeForward(network, acceleration)
-            # A trace sees only arguments and return values, not attributes set on the module.
-            check_agreement(self._probe_outputs(), expected)
+            stream = isinstance(self.method, StreamMethod)
+            self._runtime = Runtime(
+                networks, acceleration, self._probe_outputs, expected, self._pixels, stream
+            )
         except Exception as error:
             acceleration.release(networks)
             acceleration.fell_back("It runs in PyTorch, not ONNX Runtime", error)
