@@ -28,6 +28,11 @@ class FitAgain(BaseException):
     """A part was given up too late for this call of `fit`. It passes through a method's code."""
 
 
+def cpu_has_bfloat16() -> bool:
+    """Natively. Emulated, it is far slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def use_device(device: Device) -> torch.device:
     chosen = torch.device(device.name)
     torch.set_num_threads(device.hardware.threads)
@@ -43,7 +48,7 @@ class Acceleration:
     """Channels-last everywhere; on CUDA also bfloat16, compilation and graphs.
 
     With `enabled` off, everything is plain eager float32. The parts in `given_up` are not used.
-    `notify` is told of each fallback.
+    `notify` is told of each fallback. A CPU uses bfloat16 only with `half_on_cpu`.
     """
 
     device: torch.device
@@ -51,6 +56,7 @@ class Acceleration:
     notify: Callable[[str], None] = lambda note: None
     given_up: frozenset[str] = frozenset()
     compile_seconds: float = 0.0
+    half_on_cpu: bool = False
     # In bytes on CUDA: the data that are kept there, and the peak before the count was last reset.
     resident_bytes: int = 0
     _earlier_peak: int = 0
@@ -70,7 +76,7 @@ class Acceleration:
 
     @property
     def half(self) -> bool:
-        return HALF not in self.given_up and self._has_bfloat16
+        return HALF not in self.given_up and (self.half_on_cpu or self._has_bfloat16)
 
     @property
     def gpu_model(self) -> str:

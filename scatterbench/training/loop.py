@@ -162,7 +162,7 @@ class Training:
         replayable = acceleration.graphs and is_replayable(self._method)
         if acceleration.graphs and not replayable:
             acceleration.notify("It is not declared `replayable`, so its step is not a CUDA graph.")
-        if acceleration.on_gpu and steps:
+        if (acceleration.on_gpu or acceleration.half) and steps:
             begin = partial(self._begin_step, batches, steps)
             modules = [self._method, *keep]
             self._prove(

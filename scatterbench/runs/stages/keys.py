@@ -31,6 +31,7 @@ TRAINING_CODE = (
     "data/pairs.py",
     "plugin/literals.py",
     "plugin/neighbours.py",
+    "prediction/inspection.py",
     "runs/stages/context.py",
     "runs/stages/start.py",
     "runs/stages/train.py",

@@ -5,23 +5,29 @@ import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from torch.nn.parameter import is_lazy
 
 from scatterbench.cache import CacheEntry, Metadata, locked
 from scatterbench.errors import Outdated
 from scatterbench.files import disguised
-from scatterbench.plugin.options import preset_values
+from scatterbench.plugin.options import Value, preset_values
 from scatterbench.plugin.specs import EACH_CHANNEL
+from scatterbench.prediction.inspection import convolutions, intensity_of
+from scatterbench.prediction.predictor import Predictor
 from scatterbench.prediction.soundness import Probe
 from scatterbench.prediction.validation import TwinValidator
 from scatterbench.protocol.result import TrainingRecord
-from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Mismatch
+from scatterbench.runs.job import WEIGHTS_FILE, Fitted, Job, Mismatch
 from scatterbench.runs.stages import keys
 from scatterbench.runs.stages.context import StageContext
 from scatterbench.runs.stages.snapshot import Snapshot
 from scatterbench.runs.stages.start import load_start
 from scatterbench.runs.stages.threads import as_trained
+from scatterbench.training.acceleration import HALF, Acceleration, cpu_has_bfloat16
 from scatterbench.training.adapting.channels import EachChannel
 from scatterbench.training.aids.settings import Aids
 from scatterbench.training.loop import Training
@@ -34,9 +40,12 @@ from scatterbench.training.replay.sketches import (
     sketch,
     trained_alike,
 )
-from scatterbench.training.samples import Clips, Samples
-from scatterbench.training.seeding import has_drawn
+from scatterbench.training.samples import Clips, Samples, to_tensor
+from scatterbench.training.seeding import has_drawn, preserving_generators
 from scatterbench.training.weights import save_weights
+
+# From this many multiply-adds a value, bfloat16 is faster on a CPU (docs/performance.md).
+WIDE = 200
 
 
 def train(
@@ -95,6 +104,11 @@ def train(
 def _fit(context: StageContext, checkpoints: Checkpoints) -> tuple[BaseMethod, Training]:
     method = context.new_method()
     load_start(context, method)
+    if _is_wide(context, method):
+        context.acceleration.half_on_cpu = True
+        if not cpu_has_bfloat16():
+            # Checkpoints record this, so that the training stays in float32 on any other CPU.
+            context.acceleration.given_up |= {HALF}
     samples = {
         name: (Clips if name.endswith("_clips") else Samples)(split.pairs(), context.device)
         for name, split in context.job.training_data.items()
@@ -110,14 +124,35 @@ def _fit(context: StageContext, checkpoints: Checkpoints) -> tuple[BaseMethod, T
     return method, training
 
 
+def _is_wide(context: StageContext, method: BaseMethod) -> bool:
+    """Whether bfloat16 would pay on a CPU. A count decides, since a clock would not repeat."""
+    job, layers = context.job, convolutions(method.networks())
+    if not (context.cpu and job.settings.accelerate) or job.settings.preset == "smoke":
+        return False
+    if "train_steps" not in job.method.options:
+        return False
+    if all(layer.weight[0].numel() < WIDE for layer in layers if not is_lazy(layer.weight)):
+        return False
+    plain, frame = Acceleration(context.device, False), job.suite.training["val"].pairs().speckle
+    # On a twin, which may change as it predicts. One that cannot predict yet stays in float32.
+    with preserving_generators(), suppress(Exception):
+        twin = context.new_method(_usual_options(job))
+        call = partial(Predictor, twin, to_tensor(frame[:1]), plain, job.seed)
+        return (intensity_of(twin.networks(), call) or 0) >= WIDE
+    return False
+
+
+def _usual_options(job: Job) -> dict[str, Value]:
+    """Other options share the weights and their curve, which must not depend on who came first."""
+    usual = preset_values(job.method.spec.options, job.settings.preset)
+    return {**job.method.options, **usual, **job.method.training_options}
+
+
 def _validator(context: StageContext) -> TwinValidator:
     job, data = context.job, context.job.training_data
-    # Other options share these weights and their curve, which must not depend on who came first.
-    usual = preset_values(job.method.spec.options, job.settings.preset)
-    options = {**job.method.options, **usual, **job.method.training_options}
     clips = data["val_clips"].pairs() if "val_clips" in data else None
     return TwinValidator(
-        lambda: context.new_method(options),
+        lambda: context.new_method(_usual_options(job)),
         data["val"].pairs(),
         clips,
         context.acceleration,
