@@ -130,6 +130,7 @@ def test_a_cluster_job_is_requeued_and_resumes(unbroken, monkeypatch):
         task.send_signal(signal.SIGUSR2)
 
     monkeypatch.setattr(slurm, "make_executor", lambda folder, *_: Local(folder))
+    monkeypatch.setattr(slurm, "QUEUE_SECONDS", 1e9)  # There is no squeue to ask.
     run_toy("black")
     threading.Thread(target=preempt, daemon=True).start()
     assert_same(run_toy(METHOD, executor="slurm")[0].result, unbroken)
