@@ -64,7 +64,7 @@ def execute(
 
     groups = [partial(pipelines, positions) for positions in by_training(requests)]
     if devices[0].name == "cpu":
-        runs = _on_cpu([group(devices[0]) for group in groups])
+        runs = _in_threads([partial(_on_cpu, [group(devices[0]) for group in groups])], 1)
     else:
         runs = _in_turns(groups, devices)
     return [runs[position] for position in range(len(requests))]
@@ -100,10 +100,15 @@ def _in_turns(
         finally:
             free.put(device)
 
+    return _in_threads([partial(take_turn, group) for group in groups], len(devices))
+
+
+def _in_threads(work: Sequence[Callable[[], dict[int, Run]]], count: int) -> dict[int, Run]:
+    """Never in the main one: Slurm's signal raises there, and would end a worker that is saving."""
     runs: dict[int, Run] = {}
-    pool = ThreadPoolExecutor(len(devices))
+    pool = ThreadPoolExecutor(count)
     try:
-        for turn in [pool.submit(take_turn, group) for group in groups]:
+        for turn in [pool.submit(piece) for piece in work]:
             while not turn.done():
                 wait([turn], 0.1)  # On Windows, a wait without a limit does not hear Ctrl-C.
             runs |= turn.result()
