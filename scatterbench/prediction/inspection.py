@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
@@ -43,7 +44,8 @@ class CallWatch(TorchFunctionMode):
         self.used.update(map(id, tree_leaves((args, kwargs))))
         output = func(*args, **kwargs or {})
         if isinstance(output, Tensor):
-            self.values += max(t.numel() for t in (output, *args) if isinstance(t, Tensor))
+            tensors = (t for t in (output, *args) if isinstance(t, Tensor) and not is_lazy(t))
+            self.values += max((tensor.numel() for tensor in tensors), default=0)
         return output
 
 

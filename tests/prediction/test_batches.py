@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import scatterbench as sb
-from scatterbench.prediction.inspection import intensity_of
+from scatterbench.prediction.inspection import intensity_of, is_traceable
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.runs.borrowing import borrowing
 from scatterbench.training.acceleration import Acceleration
@@ -31,6 +31,10 @@ def test_intensity_has_its_closed_form():
     found = intensity_of([down, up], lambda: up(down(torch.zeros(1, 4, 8, 8))))
     assert found == (16 * 6 * 4 * 9 + 16 * 6 * 2 * 4) / (256 + 96 + 96 + 128)
     assert intensity_of([nn.Linear(2, 2)], lambda: None) is None
+
+
+def test_a_lazy_layer_can_be_watched():
+    assert is_traceable(nn.LazyConv2d(1, 1), [torch.zeros(1, 1, 4, 4)])
 
 
 @pytest.mark.parametrize(
