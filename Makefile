@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SMOKE := --method all --suite generalization --preset smoke --device cpu
-QUICK := $(BIN)/scatterbench run --preset quick --device cpu --results leaderboards/submitted
+QUICK := $(BIN)/scatterbench run --preset quick --device cpu --jobs 1 --results leaderboards/submitted
 MIST := --suite fidelity --suite generalization --suite temporal
 # Not `all`, which would put the suites of your own imports among the files to publish.
 BUILT_IN := $(MIST) --suite diffuser --suite fiber
@@ -41,7 +41,7 @@ benchmarks: $(VENV)/.installed-dev
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/gpu_check.py
 
-# The reference rows take about two and a half hours on an idle machine. Run it again to continue.
+# The reference rows take hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed
 	$(QUICK) --method all $(BUILT_IN)
 	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2

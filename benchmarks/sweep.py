@@ -1,5 +1,6 @@
 """The commands, through the command line and through Python, on a small and a large input."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -58,7 +59,8 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
         partial(sb.export, result, "model.onnx", replace=True),
     )
     yield "leaderboard --format html", lambda: sb.leaderboard("results").save("site", "html")
-    yield "compare results results", partial(sb.compare, "results", "results")
+    shutil.copytree("results", "baseline")
+    yield "compare baseline results", partial(sb.compare, "baseline", "results")
     yield "cache list", sb.list_cache
 
 
