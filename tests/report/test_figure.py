@@ -103,7 +103,9 @@ def test_colour_and_oblong_pictures_are_drawn_as_they_are():
 def test_real_runs_give_a_sweep_and_any_case_while_they_are_cached(empty_cache):
     options = {"test_on": "fidelity[depth=1|4]", "preset": "smoke", "progress": False}
     runs = sb.run("speckle", "fidelity", **options)
-    assert {"Depth", "1", "4", "speckle"} <= set(texts(sb.figure(out="a.svg", kind="sweep")))
+    assert {"Mean optical depth", "1", "4", "speckle"} <= set(
+        texts(sb.figure(out="a.svg", kind="sweep"))
+    )
     board = next(b for b in sb.leaderboard().boards if b.protocol == runs[0].result.protocol)
     rows, last = [board.reference], board.protocol.sets["digits"].n - 1
     _, target, ours = (s.pictures for s in gallery(board, "digits", rows, [1, last]).strips)
