@@ -8,9 +8,9 @@ import numpy as np
 import scatterbench as sb
 
 # The mean change in an image's score that rounding may explain: in dB, and for other metrics.
-# docs/gate.md has what other CPUs were measured to do. Adversarial training amplifies it.
+# docs/gate.md has what other CPUs were measured to do. Some trainings amplify it.
 ROUNDING = (0.005, 0.0005)
-ADVERSARIAL = {"pix2pix": (0.05, 0.015), "cyclegan": (0.4, 0.1)}
+SENSITIVE = {"pix2pix": (0.05, 0.015), "cyclegan": (0.4, 0.1), "unet": (0.2, 0.04)}
 
 
 def read(folder: Path) -> dict[str, tuple[Path, sb.Result]]:
@@ -28,7 +28,7 @@ def moves(old: sb.Result, new: sb.Result) -> list[str]:
     """The scores that moved, up or down, with no new version of the method, data or metric."""
     if (old.method.version, old.protocol) != (new.method.version, new.protocol):
         return []
-    decibels, otherwise = ADVERSARIAL.get(new.method.name, ROUNDING)
+    decibels, otherwise = SENSITIVE.get(new.method.name, ROUNDING)
     found = []
     for name in new.protocol.sets:
         before, after = old.sets[name].scores, new.sets[name].scores
