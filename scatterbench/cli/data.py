@@ -11,7 +11,6 @@ from scatterbench.cli import flags
 from scatterbench.cli.output import say
 from scatterbench.files import command_line
 from scatterbench.plugin.options import PRESETS
-from scatterbench.plugin.specs import origin_in_words
 
 data_seed_option = click.option(
     "--data-seed", type=click.IntRange(min=0), default=0, help="The seed of simulated data."
@@ -81,6 +80,7 @@ def import_(name: str, renamed: tuple[str, ...], **options: Any) -> None:
     from scatterbench.data.importing.importer import import_dataset
     from scatterbench.data.pairs import SPECKLE_FILE, read_pairs
     from scatterbench.data.viewing import describe_split
+    from scatterbench.plugin.specs import origin_in_words
     from scatterbench.runs.executors.display import make_display
 
     names = {old: new for old, _, new in (text.rpartition("=") for text in renamed)}

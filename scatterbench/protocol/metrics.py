@@ -57,15 +57,14 @@ def _structural_similarity(x: Image, y: Image, window: Image, correction: float)
         columns = sliding_window_view(np.ascontiguousarray(maps), len(window), axis=1)
         maps = (columns @ (window / window.sum())).mT
     mean_x, mean_y, squares, products = maps
-    shared, own = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
-    luminance = (2 * shared + SSIM_C1) / (own + SSIM_C1)
-    covariance, variances = correction * (products - shared), correction * (squares - own)
-    return float(np.mean(luminance * (2 * covariance + SSIM_C2) / (variances + SSIM_C2)))
+    shared, own, c2 = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y, SSIM_C2 / correction
+    above = (shared + SSIM_C1 / 2) * (products - shared + c2 / 2)
+    return float(4 * np.mean(above / ((own + SSIM_C1) * (squares - own + c2))))
 
 
 def _standardised(image: Image) -> Image:
     # The range, unlike the variance, is exactly zero for every constant image.
-    if not np.ptp(image):
+    if not (span := np.ptp(image)):
         return np.zeros_like(image)
-    centred: Image = (image - image.mean()) / np.ptp(image)
+    centred: Image = (image - image.mean()) / span
     return centred / float(np.sqrt(np.sum(centred**2)))

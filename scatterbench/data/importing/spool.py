@@ -56,7 +56,7 @@ class Spool(ExitStack):
         self.recipe: Recipe
         if keep is None:
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._offsets: list[int] = []
+        self._places: list[tuple[int, tuple[int, ...], np.dtype[np.generic]]] = []
         self._keep = keep or self._write
 
     def __len__(self) -> int:
@@ -87,12 +87,15 @@ class Spool(ExitStack):
         self._keep(resized(frame, self.size) if self.size else frame)
 
     def _write(self, frame: Frames) -> None:
-        self._offsets.append(self._file.seek(0, 2))
-        np.save(self._file, frame)
+        self._places.append((self._file.seek(0, 2), frame.shape, frame.dtype))
+        self._file.write(frame.tobytes())
 
     def read(self, row: int) -> Frames:
-        self._file.seek(self._offsets[row])
-        return np.load(self._file)
+        offset, shape, dtype = self._places[row]
+        frame = np.empty(shape, dtype)
+        self._file.seek(offset)
+        self._file.readinto(frame.data)
+        return frame
 
     def span(self, rows: Sequence[int] | None = None) -> Range:
         """The least and the greatest value in some frames, or in all."""

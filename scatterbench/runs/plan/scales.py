@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from scatterbench.data.imported import read_imported
-from scatterbench.data.importing.scaling import type_range
 from scatterbench.data.library import StoredSplit, part_of
 from scatterbench.data.pairs import Pairs, as_float
 
@@ -16,6 +15,9 @@ def on_training_scale(tested: StoredSplit, trained: StoredSplit) -> StoredSplit:
     """
     if not (tested.spec.folder and trained.spec.folder):
         return tested
+    # It loads the importer, which a cached run has no use for.
+    from scatterbench.data.importing.scaling import type_range
+
     imports = [read_imported(Path(split.spec.folder)) for split in (tested, trained)]
     maps: dict[str, tuple[float, float]] = {}
     for side in ("speckle", "target"):
