@@ -9,8 +9,9 @@ permissions:
   contents: read
 
 env:
-  # The CPU build of torch: the default one brings several GB of CUDA libraries.
-  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+  # Set this repository variable to the index of torch's CPU builds, from PyTorch's install page.
+  # Without it, pip fetches several GB of CUDA libraries.
+  PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }}
 
 jobs:
   check:
