@@ -55,7 +55,7 @@ boards: $(VENV)/.installed
 fresh-boards: $(VENV)/.installed
 	$(BIN)/python leaderboards/build.py --check
 
-# After `make rows`, whose weights must still be in the cache.
+# It trains them, unless `make rows` has left their weights in the cache.
 models: $(VENV)/.installed-dev
 	$(BIN)/python leaderboards/export_models.py
 
