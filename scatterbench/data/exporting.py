@@ -11,9 +11,9 @@ import numpy as np
 from scatterbench.data.calibration import to_arrays
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.importing.bundles import write_bundle
-from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.matlab import variable_name
 from scatterbench.data.library import StoredSplit, open_split
+from scatterbench.data.mapping import write_npy
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames, as_float
 from scatterbench.data.viewing import describe_split

@@ -44,13 +44,20 @@ def open_frames(path: Path) -> NDArray[Any]:
     return bounded(np.load(path, mmap_mode="r"))
 
 
+def write_npy(
+    file: IO[bytes], blocks: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: DTypeLike
+) -> None:
+    """Write an array a block at a time. The written pages of a memory map would stay resident."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    write_array_header_1_0(file, header)
+    for block in blocks:
+        file.write(np.ascontiguousarray(block, dtype).data)
+
+
 def save_frames(path: Path, frames: NDArray[Any], rows: Sequence[int]) -> None:
     """What `np.save` writes for `frames[rows]`, a frame at a time."""
-    header = {"descr": frames.dtype.str, "fortran_order": False}
     with path.open("wb") as file:
-        write_array_header_1_0(file, header | {"shape": (len(rows), *frames.shape[1:])})
-        for row in rows:
-            file.write(frames[row].tobytes())
+        write_npy(file, (frames[row] for row in rows), (len(rows), *frames.shape[1:]), frames.dtype)
 
 
 def gathered(frames: NDArray[Any], index: Any) -> NDArray[Any]:

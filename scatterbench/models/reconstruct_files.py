@@ -13,7 +13,6 @@ import numpy as np
 
 from scatterbench.data.imported import Range
 from scatterbench.data.importing import scaling
-from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Side
 from scatterbench.data.importing.matching.pairing import bundle
@@ -22,7 +21,7 @@ from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.recipes.reading import PublicReader
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, spell_shape
-from scatterbench.data.mapping import scratch_copy
+from scatterbench.data.mapping import scratch_copy, write_npy
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError

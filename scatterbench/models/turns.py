@@ -9,15 +9,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
-from scatterbench.cache import cache_root
 from scatterbench.errors import IncomparableError, InputError
 from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
-from scatterbench.protocol.result import Result, Turns
+from scatterbench.protocol.result import Result, Turns, significant
 from scatterbench.protocol.timing import sample_calls
 from scatterbench.ranking.board import LoadedResult, Machine
 from scatterbench.ranking.collect import ResultSources, collect, of_suites
 from scatterbench.ranking.rows import rows_by_protocol
+from scatterbench.runs.job import cached_weights
 from scatterbench.runs.plan.suites import validation_speckle
 from scatterbench.workers.processes import Worker
 
@@ -121,12 +121,14 @@ def bursts(monitor: Monitor, result: Result) -> Iterator[list[float] | None]:
 def _measure(results: Sequence[Result], rounds: int) -> list[Turns]:
     session = uuid.uuid4().hex
     return [
-        Turns(id=session, latency_ms=[float(f"{fmean(burst):.4g}") for burst in own])
+        Turns(id=session, latency_ms=[significant(fmean(burst), 4) for burst in own])
         for own in take_turns(results, rounds)
     ]
 
 
 def _has_weights(result: Result) -> bool:
-    return bool(
-        result.weights and (cache_root() / "weights" / Path(result.weights.key).name).is_dir()
-    )
+    try:
+        cached_weights(result)
+    except InputError:
+        return False
+    return True

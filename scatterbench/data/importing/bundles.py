@@ -14,7 +14,6 @@ from pydantic import TypeAdapter
 
 from scatterbench.data.calibration import CALIBRATION_FILE, read_calibration
 from scatterbench.data.imported import DESCRIPTION_FILE, Imported, Range, Recipe, read_imported
-from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.formats.limits import (
     MAX_ARRAY_BYTES,
     MAX_WHOLE_BYTES,
@@ -24,6 +23,7 @@ from scatterbench.data.importing.formats.limits import (
 )
 from scatterbench.data.importing.reader import naming
 from scatterbench.data.library import StoredSplit
+from scatterbench.data.mapping import write_npy
 from scatterbench.data.pairs import (
     LABELS_FILE,
     SPECKLE_FILE,

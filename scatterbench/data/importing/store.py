@@ -10,9 +10,9 @@ from typing import IO
 
 from scatterbench.cache import locked
 from scatterbench.data.imported import Recipe, imported_folder, imported_folders
-from scatterbench.data.importing.formats.arrays import write_npy
 from scatterbench.data.importing.loading import Pair
 from scatterbench.data.importing.scaling import scaled, stored_type
+from scatterbench.data.mapping import write_npy
 from scatterbench.data.pairs import SPECKLE_FILE, TARGET_FILE, Frames
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import as_file_name

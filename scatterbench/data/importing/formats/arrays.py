@@ -1,14 +1,13 @@
 """Arrays of which a part can be read without the rest, and NPY files."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import DTypeLike
 
 from scatterbench.data.importing.formats.limits import (
     BLOCK_BYTES,
@@ -97,13 +96,3 @@ def read_npy(file: IO[bytes]) -> Array:
     if column_major:
         return on_disk(file, file.tell(), shape[::-1], dtype).reversed()
     return on_disk(file, file.tell(), shape, dtype)
-
-
-def write_npy(
-    file: IO[bytes], blocks: Iterable[Frames], shape: tuple[int, ...], dtype: DTypeLike
-) -> None:
-    """Write an array a block at a time. The written pages of a memory map would stay resident."""
-    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
-    npy.write_array_header_1_0(file, header)
-    for block in blocks:
-        file.write(np.ascontiguousarray(block, dtype).data)
