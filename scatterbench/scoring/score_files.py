@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scatterbench.data.catalog import load_registry
 from scatterbench.data.imported import Range, Recipe
 from scatterbench.data.importing import scaling
+from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
 from scatterbench.data.importing.loading import Side, load_pairs
 from scatterbench.data.importing.matching.pairing import match_entries
@@ -86,7 +87,10 @@ def score_pairs(
         if not reconstruction_range and not limits and made.span()[0] < -0.5:
             check_not_signed(made, blocks())
         scores = _score_blocks(blocks(), notes)
-        objects = find_objects(pairs, wanted, None)
+        sketches = Sketches()
+        for row in range(len(wanted)):
+            sketches.add(wanted.read(row))
+        objects = find_objects(pairs, wanted, sketches)
     labels = {
         "object": np.array([objects[pair.name] for pair in pairs]),
         "name": np.array([pair.name for pair in pairs]),

@@ -55,7 +55,7 @@ def check_unseen(matches: Sequence[Match], unseen: Collection[str]) -> None:
 
 
 def find_objects(
-    pairs: Sequence[Pair], targets: Spool, sketches: Sketches | None, speckles: Spool | None = None
+    pairs: Sequence[Pair], targets: Spool, sketches: Sketches, speckles: Spool | None = None
 ) -> dict[str, str]:
     """The object for each name: names that share a frame, or whose targets are near copies.
 
@@ -70,7 +70,7 @@ def find_objects(
     distinct: dict[bytes, int] = {}
     for _, row in _not_blank(_as_recorded(pairs), targets):
         distinct.setdefault(targets.fingerprints[row], row)
-    for first, second in sketches.one_object(list(distinct.values())) if sketches else ():
+    for first, second in sketches.one_object(list(distinct.values())):
         links.append((owners[targets.fingerprints[first]], owners[targets.fingerprints[second]]))
     return _leaders((pair.name for pair in pairs), links)
 

@@ -175,8 +175,8 @@ def test_look_alikes_stay_apart_even_if_their_speckles_are_alike(targets):
     assert len(set(objects.values())) > 0.99 * len(targets)
 
 
-def test_scores_of_one_target_are_of_one_object():
-    targets = camera(DIGITS[:8]).repeat(5, axis=0)
+def test_scores_of_repeated_exposures_are_of_one_object():
+    targets = camera(DIGITS[:8].repeat(5, axis=0))
     assert len(set(score(targets // 2, targets).labels["object"])) == 8
 
 
