@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean, median
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from scatterbench.ranking.board import Row
 from scatterbench.ranking.significance import slowdown_test
 
 SECOND_LOOK = 3
+RARE_FRAMES_DOUBT = "A few frames of the stream are slower. Confirm that with --in-turns."
 
 
 @dataclass
@@ -41,11 +43,12 @@ class SpeedGate:
 
     def _in_turns(self, check: GateCheck, before: Result, after: Result) -> PendingCheck:
         """A suspect is timed again for longer. Only that counts, so the second look is fair."""
+        # A burst's fastest call is the least disturbed, but it would hide a stream's slow frames.
+        summary = fmean if _has_stream(before, after) else min
 
         def trial(rounds: int) -> PendingCheck:
-            # The fastest call of a burst is the one least disturbed.
-            fastest = (map(min, bursts) for bursts in take_turns([before, after], rounds))
-            return self._trial(check, list(zip(*fastest, strict=True)))
+            sides = (map(summary, bursts) for bursts in take_turns([before, after], rounds))
+            return self._trial(check, list(zip(*sides, strict=True)))
 
         first = trial(self.rounds)
         return first if first.loss <= self.threshold / 2 else trial(SECOND_LOOK * self.rounds)
@@ -59,11 +62,8 @@ class SpeedGate:
         if before.id == after.id:
             return replace(check, reason="Both hold the same measurement.")
         if self.trusts and not (before.busy or after.busy):
-            # Neighbouring samples are not independent, so each block of them counts once.
             samples = [before.latency_samples_ms, after.latency_samples_ms]
-            blocks = min(self.rounds, *map(len, samples))
-            medians = ([np.median(b) for b in np.array_split(s, blocks)] for s in samples)
-            return self._trial(check, list(zip(*medians, strict=True)))
+            return self._trusted(check, samples, _has_stream(old, new))
         first, second = before.latency_ms.sustained, after.latency_ms.sustained
         return replace(
             check,
@@ -74,6 +74,21 @@ class SpeedGate:
             change=100 * (second / first - 1),
         )
 
+    def _trusted(
+        self, check: GateCheck, samples: Sequence[list[float]], stream: bool
+    ) -> PendingCheck:
+        # Neighbouring samples are not independent, so each block of them counts once.
+        blocks, summary = min(self.rounds, *map(len, samples)), fmean if stream else median
+        sides = ([summary(b.tolist()) for b in np.array_split(s, blocks)] for s in samples)
+        trial = self._trial(check, list(zip(*sides, strict=True)))
+        if not stream:
+            return trial
+        # The test trims away a slow frame that is in few blocks, so the loss is the whole mean's.
+        first, second = map(fmean, samples)
+        slowdown = 100 * (second / first - 1)
+        measured = replace(trial.check, baseline=first, candidate=second, change=slowdown)
+        return PendingCheck(measured, slowdown, RARE_FRAMES_DOUBT)
+
     def _trial(self, check: GateCheck, rounds: Sequence[tuple[float, float]]) -> PendingCheck:
         ratio, p = slowdown_test(rounds)
         first, second = np.median(rounds, axis=0).tolist()
@@ -82,3 +97,7 @@ class SpeedGate:
             check, baseline=first, candidate=second, change=slowdown, threshold=self.threshold, p=p
         )
         return PendingCheck(measured, slowdown)
+
+
+def _has_stream(*sides: Row | Result) -> bool:
+    return any("history" in side.method.uses for side in sides)

@@ -6,19 +6,20 @@ Each has a process of its own, with its own code.
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from scatterbench.errors import IncomparableError, InputError
 from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
-from scatterbench.protocol.result import Result, Turns, significant
-from scatterbench.protocol.timing import sample_calls
+from scatterbench.protocol.result import DataIdentity, Result, Turns, significant
+from scatterbench.protocol.timing import sample_calls, sample_sequences
 from scatterbench.ranking.board import LoadedResult, Machine
 from scatterbench.ranking.collect import ResultSources, collect, of_suites
 from scatterbench.ranking.rows import rows_by_protocol
 from scatterbench.runs.job import cached_weights
-from scatterbench.runs.plan.suites import validation_speckle
+from scatterbench.runs.plan.suites import recorded_split, validation_speckle
 from scatterbench.workers.processes import Worker
 
 TURN_SECONDS, LEAST_ROUNDS = 0.15, 4
@@ -39,7 +40,8 @@ def time_in_turns(
     Args:
         results: Result files or folders, one or several. The timings are added to the files.
         suites: Time only the boards of these suites.
-        rounds: The turns that each row gets, at least 4. A turn takes 0.15 s.
+        rounds: The turns that each row gets, at least 4. A turn takes 0.15 s. For a stream it
+            takes at least the suite's longest sequence, so that a rare slow frame counts.
         device: As in `run`.
         say: Gets a line on each board, and on each row that is left out.
 
@@ -100,22 +102,35 @@ def take_turns(results: Sequence[Result], rounds: int) -> list[list[list[float]]
 
 def timed_path(result: Result) -> str:
     """Equal for two results whose timings would be of the same work."""
-    training = [data.digest for data in result.protocol.training]
-    return repr((result.method, result.weights, result.environment.accelerated, training))
+    digests = [data.digest for data in (*result.protocol.training, *_timed_sequences(result))]
+    return repr((result.method, result.weights, result.environment.accelerated, digests))
 
 
 def bursts(monitor: Monitor, result: Result) -> Iterator[list[float] | None]:
     """A worker's task: None once it is ready, then a burst of calls each time it is asked."""
     from scatterbench.models.trained import load_trained
-    from scatterbench.prediction.stopwatch import warmed_up
+    from scatterbench.prediction.stopwatch import in_order, warmed_up
 
     setup = result.environment
     trained = load_trained(result, setup.hardware.device, setup.accelerated)
     frames = validation_speckle(result.protocol)
-    call = warmed_up(trained.predictor(frames), frames, 1, 1.0)
+    predictor = trained.predictor(frames)
+    burst = partial(sample_calls, warmed_up(predictor, frames, 1, 1.0), fewest=3)
+    if sets := [recorded_split(data, result.protocol).pairs() for data in _timed_sequences(result)]:
+        sequences = ((pairs.speckle, sequence) for pairs in sets for sequence in pairs.sequences())
+        speckle, longest = max(sequences, key=lambda found: len(found[1]))
+        burst = partial(sample_sequences, partial(in_order, predictor, speckle, [longest]))
     yield None
     while True:
-        yield sample_calls(call, TURN_SECONDS, fewest=3)
+        yield burst(TURN_SECONDS)
+
+
+def _timed_sequences(result: Result) -> list[DataIdentity]:
+    """For a stream, the sets of sequences. As in its run, it is timed on the longest among them."""
+    if "history" not in result.method.uses:
+        return []
+    sets = result.protocol.sets
+    return [data for name, data in sets.items() if "sequence" in result.sets[name].labels]
 
 
 def _measure(results: Sequence[Result], rounds: int) -> list[Turns]:

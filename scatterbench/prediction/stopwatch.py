@@ -78,13 +78,13 @@ def _sample(
     seconds, fewest = (seconds, timing.FEWEST_SAMPLES) if size == 1 else (seconds / 2, 3)
     with timing.watching_load(predictor.acceleration.device.type == "cuda") as load:
         if group:
-            samples = timing.sample_sequences(partial(_in_order, predictor, frames, group), seconds)
+            samples = timing.sample_sequences(partial(in_order, predictor, frames, group), seconds)
         else:
             samples = timing.sample_calls(rotating, seconds, fewest)
     return samples, load.busy
 
 
-def _in_order(
+def in_order(
     predictor: Predictor, frames: Frames, group: Sequence[range]
 ) -> Iterator[Callable[[int], None]]:
     """A call for each time step, from a zero state. Reading its frames is no part of the call."""

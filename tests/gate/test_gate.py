@@ -13,6 +13,7 @@ from made_up import result
 from scatterbench import IncomparableError, InputError
 from scatterbench.cli.main import main
 from scatterbench.gate.compare import compare
+from scatterbench.protocol.timing import summarise_latency
 from support import cli, needs_posix
 
 
@@ -249,6 +250,24 @@ def test_timing_in_turns_catches_a_slowdown_on_a_noisy_machine(turns):
     baseline, same, slow = result(), result(minute=1), result(latency=6.5, minute=1)
     assert all(failing(compare(baseline, slow, in_turns=True)) == ["latency"] for _ in range(20))
     assert sum(compare(baseline, same, in_turns=True).verdict != "ok" for _ in range(20)) <= 1
+
+
+def test_a_streams_rare_slow_frame_never_passes(monkeypatch):
+    even, late = [1.0] * 1000, [1.0] * 999 + [501.0]
+
+    def timed(samples):
+        made = result(uses=["history"])
+        figures = {"latency_samples_ms": samples, "latency_ms": summarise_latency(samples)}
+        return made.model_copy(update={"timing": made.timing.model_copy(update=figures)})
+
+    def time(results, rounds):
+        return [[side.timing.latency_samples_ms] * rounds for side in results]
+
+    monkeypatch.setattr("scatterbench.gate.speed.take_turns", time)
+    for way, verdict in (("in_turns", "regression"), ("trust_timings", "inconclusive")):
+        check = compare(timed(even), timed(late), **{way: True}).checks[-1]
+        assert (check.verdict, check.change) == (verdict, pytest.approx(50))
+        assert compare(timed(late), timed(late), **{way: True}).verdict == "ok"
 
 
 def test_each_method_is_timed_once_and_no_control(turns):

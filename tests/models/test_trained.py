@@ -1,3 +1,4 @@
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ import torch
 
 import scatterbench as sb
 from scatterbench.models.trained import load_trained
-from scatterbench.models.turns import take_turns
+from scatterbench.models.turns import bursts, take_turns
 from scatterbench.prediction.onnx_runtime import open_model
+from scatterbench.progress import Monitor
 from support import cli, run_toy, write
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -50,11 +52,25 @@ def test_turns_run_each_sides_own_code():
         write("slow.py", code.format(pause))
         results.append(run_toy("slow.py:Slow")[0].result)
     # A sleep sets a floor that no machine can beat.
-    before, after = (min(map(min, bursts)) for bursts in take_turns(results, 4))
+    before, after = (min(map(min, side)) for side in take_turns(results, 4))
     assert 20 <= before < 80 <= after
     sb.clear_cache(["weights"])
     with pytest.raises(sb.IncomparableError, match="not in the cache"):
         take_turns(results, 4)
+
+
+def test_each_turn_of_a_stream_is_its_longest_sequence_from_the_start():
+    code = """
+        import time, methods
+        class Late(methods.Counting):
+            def forward(self, speckle, state):
+                time.sleep(0.05 * (state.max().item() == 4))
+                return super().forward(speckle, state)
+    """
+    write("late.py", code)
+    turns = bursts(Monitor(), run_toy("late.py:Late", "toy-clips")[0].result)
+    for burst in islice(turns, 1, 4):
+        assert np.reshape(burst, (-1, 5))[:, 4].min() >= 50
 
 
 def test_stored_weights_keep_the_config_beside_their_code_and_refuse_any_other_change(monkeypatch):

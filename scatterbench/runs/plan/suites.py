@@ -136,8 +136,11 @@ def registry_for(protocol: Protocol) -> Registry:
 
 def validation_speckle(protocol: Protocol) -> Frames:
     """The frames that a result was timed on, which must still be the same here."""
-    data = protocol.training[-1]
-    return _reopen(registry_for(protocol).datasets[data.dataset], data, protocol).pairs().speckle
+    return recorded_split(protocol.training[-1], protocol).pairs().speckle
+
+
+def recorded_split(data: DataIdentity, protocol: Protocol) -> StoredSplit:
+    return _reopen(registry_for(protocol).datasets[data.dataset], data, protocol)
 
 
 def _reopen(spec: DatasetSpec, data: DataIdentity, protocol: Protocol) -> StoredSplit:
