@@ -18,7 +18,14 @@ from scatterbench.cli.output import say
     help="A new folder for 16-bit PNGs, or one .npy, .tif or .png file.",
 )
 @click.option("--method", help="For a weights file: file.py:Class, if it is not installed.")
-@click.option("--sequences", is_flag=True, help="The frames of each stack run in time.")
+@click.option(
+    "--sequences/--no-sequences",
+    default=None,
+    help="The frames of each stack run in time, or are unrelated. A stream must be told which.",
+)
+@click.option(
+    "--centred", is_flag=True, help="Crop frames of another size, with the same centre and pixels."
+)
 @flags.reading_options("speckle")
 @flags.device
 @flags.accelerate

@@ -25,7 +25,6 @@ from scatterbench.protocol.result import Result, load_result
 from scatterbench.protocol.weights_file import write_with_card
 from scatterbench.runs.job import WEIGHTS_FILE, cached_weights
 from scatterbench.runs.plan.suites import validation_speckle
-from scatterbench.training.method import StreamMethod
 from scatterbench.training.samples import to_tensor
 from scatterbench.training.weights import load_weights
 
@@ -96,7 +95,7 @@ def _write_onnx(result: Result, path: Path, half: bool, say: Callable[[str], Non
     every = validation_speckle(result.protocol)
     frames = every[np.linspace(0, len(every) - 1, CHECKED_FRAMES, dtype=int)]
     extra = trained.predictor(frames, brief=True).extra_inputs(range(len(frames)), None)
-    names = ["speckle", "state" if isinstance(trained.method, StreamMethod) else "noise"]
+    names = ["speckle", "state" if trained.is_stream else "noise"]
     inputs = dict(zip(names, (to_tensor(frames), *extra), strict=False))
     try:
         path.write_bytes(_serialised(_graph(trained, inputs), card, half))

@@ -28,6 +28,10 @@ ModelSource: TypeAlias = Result | str | Path
 class Engine(Protocol):
     """A trained method, for frames that are prepared already."""
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether an image depends on the frames before it."""
+
     def step(self, frame: Frames, number: int, state: Any) -> tuple[NDArray[np.float32], Any]:
         """A float32 frame's image, and the next state. `number` chooses a sampler's noise."""
 

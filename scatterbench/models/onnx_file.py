@@ -65,6 +65,7 @@ class OnnxFile:
         seed = self.card.source.seed if self.card.source else 0
         self._noise = Noise(seed, shapes["noise"]) if "noise" in shapes else None
         self._state_shape = shapes.get("state")
+        self.is_stream = "state" in shapes
 
     def step(self, frame: Frames, number: int, state: Any) -> tuple[NDArray[np.float32], Any]:
         feed = {"speckle": frame[None, None] if frame.ndim == 2 else frame.transpose(2, 0, 1)[None]}

@@ -28,6 +28,7 @@ SLIP = 12
 DIMMER = 2
 SOURCE_TYPES = ("float32", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
 _REMEDY = "Give the values of black and white with --speckle-range LOW:HIGH (speckle_range)."
+_IF_CENTRED = " If it has the same centre and pixel size, `reconstruct --centred` crops it alike."
 
 
 class Preprocessing(Record):
@@ -87,10 +88,8 @@ class Preprocessing(Record):
         try:
             if recipe.public_set:
                 frame = _public_set(recipe.public_set).prepare(self._plain(frame)[None])
-            if frame.shape[:2] != recipe.crop:
-                frame = self.speckle_in(frame, where)
-                frame = spool.cropped(frame, recipe.crop, where) if recipe.crop else frame
-            frame = self._plain(frame)
+            frame = self.speckle_in(frame, where)
+            frame = self._plain(spool.cropped(frame, recipe.crop, where) if recipe.crop else frame)
         except UnusableError as error:
             raise InputError(f"Cannot use {where}: {error}.") from None
         kind, luma = frame.dtype.name, frame.ndim == 3 and not recipe.colour
@@ -111,16 +110,18 @@ class Preprocessing(Record):
         frame = plain_frame(frame)
         return np.dstack([frame] * RGB) if self.recipe.colour and frame.ndim == 2 else frame
 
-    def speckle_in(self, frame: Frames, where: object) -> Frames:
-        height, width = self.recipe.source_shape
-        if self.half and frame.shape[:2] == (height, 2 * width):
+    def speckle_in(self, frame: Frames, where: object, centred: bool = False) -> Frames:
+        """A frame's speckle. Another size may mean binning or another part of the sensor."""
+        (height, width), crop, shape = self.recipe.source_shape, self.recipe.crop, frame.shape[:2]
+        if self.half and shape == (height, 2 * width):
             return halves(frame, where, self.half)[0]
-        if frame.shape[:2] != (height, width) and (self.half or not self.recipe.crop):
-            raise InputError(
-                f"{where} is {spell_shape(frame.shape[:2])}, but the weights were trained on "
-                f"speckle of {spell_shape((height, width))}."
-            )
-        return frame
+        croppable = crop and not self.half
+        if shape in ((height, width), crop) or (centred and croppable):
+            return frame
+        raise InputError(
+            f"{where} is {spell_shape(shape)}, but the weights were trained on speckle of "
+            f"{spell_shape((height, width))}.{_IF_CENTRED if croppable else ''}"
+        )
 
     def scale(self, kind: str, low: float, high: float, where: object) -> Range | None:
         """The training frames' scale, if frames of this type and span can be on it."""

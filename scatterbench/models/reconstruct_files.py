@@ -20,7 +20,7 @@ from scatterbench.data.importing.matching.patterns import FileSource, find_entri
 from scatterbench.data.importing.reader import FileEntry, Reader
 from scatterbench.data.importing.recipes.reading import PublicReader
 from scatterbench.data.importing.spool import Spool
-from scatterbench.data.importing.wording import counted, spell_shape
+from scatterbench.data.importing.wording import counted
 from scatterbench.data.mapping import scratch_copy, write_npy
 from scatterbench.data.outputs import check_output
 from scatterbench.data.pairs import Frames
@@ -39,7 +39,8 @@ def reconstruct(
     out: FileSource,
     *,
     method: NamedMethod | None = None,
-    sequences: bool = False,
+    sequences: bool | None = None,
+    centred: bool = False,
     speckle_range: Range | None = None,
     speckle_axes: str | None = None,
     speckle_shape: Size | None = None,
@@ -59,7 +60,10 @@ def reconstruct(
         out: An .npy or .tif file for a stack of float32, a .png for one frame, or a new or empty
             folder for 16-bit PNGs that are named after their sources.
         method: As in `load_model`.
-        sequences: Whether the frames of each stack run in time, for a method that uses history.
+        sequences: Whether the frames of each stack run in time. A model that uses earlier frames
+            must be told, unless `{frame}` numbers them: those always run in time.
+        centred: Crop frames of another size too, if the import cropped. This is right only if
+            they have the training frames' centre and pixel size.
         speckle_range: The values of black and white, if they differ from the training frames'.
         speckle_axes: An array's axes, as in `import_dataset`.
         speckle_shape: A frame's size in an array, as in `import_dataset`.
@@ -87,7 +91,7 @@ def reconstruct(
         else Reader(layout, None, steps.tables_applied, trained_on.colour) as reader,
         Spool("speckle", trained_on.crop, trained_on.size, colour=trained_on.colour) as spool,
     ):
-        side = Side(reader, spool, cut=lambda f, entry: [steps.speckle_in(f, entry)])
+        side = Side(reader, spool, cut=lambda f, entry: [steps.speckle_in(f, entry, centred)])
         runs = [side.rows(group) for group in bundle(entries).values()]
         if path.suffix.lower() == ".png" and len(spool) > 1:
             raise InputError(f"{path} cannot hold {len(spool):,} frames. Give a folder or an .npy.")
@@ -103,13 +107,10 @@ def reconstruct(
         for note in (*notes, *reader.notes.values(), scaling.describe_recipe("Speckle", recipe)):
             say(note)
 
-        if trained_on.crop and not steps.half and recipe.source_shape != trained_on.source_shape:
-            sizes = map(spell_shape, (recipe.source_shape, trained_on.source_shape))
-            say("These frames are {}, and the training frames were {}.".format(*sizes))
-        trained = start()
-        in_time = sequences or "frame" in entries[0].fields
-        if card.source and "history" in card.source.method.uses and not in_time:
-            say("Each frame was taken alone. If they run in time, add --sequences.")
+        trained, numbered = start(), "frame" in entries[0].fields
+        if trained.is_stream and not numbered:
+            _check_order(sequences, runs)
+        in_time = bool(sequences or numbered)
         images = (
             image.clip(0, 1)
             for run in (runs if in_time else [range(len(spool))])
@@ -119,6 +120,20 @@ def reconstruct(
         _write(path, images, spool.entries, card.image_shape)
         say(f"Reconstructed {counted(len(spool), 'frame')} with {card.title}.")
     return path
+
+
+def _check_order(sequences: bool | None, runs: Sequence[Sequence[int]]) -> None:
+    """A stream's images are worse for a wrong guess either way, so none is made."""
+    if sequences is False or sum(map(len, runs)) == 1:
+        return
+    stacked = max(map(len, runs)) > 1
+    if not (sequences and stacked):
+        numbering = "mark their numbers with {frame}, as in 'clip/{frame}.png'"
+        remedy = "add --sequences (sequences=True)" if stacked else numbering
+        raise InputError(
+            f"This model uses earlier frames. If these frames run in time, {remedy}. "
+            "If they are unrelated, use --no-sequences (sequences=False)."
+        )
 
 
 def _check_out(path: Path, sources: Sequence[FileEntry], replace: bool) -> None:

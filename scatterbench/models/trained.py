@@ -26,7 +26,7 @@ from scatterbench.runs.plan.methods import NamedMethod, file_spec
 from scatterbench.runs.stages.snapshot import CODE_FOLDER
 from scatterbench.training.acceleration import Acceleration, use_device
 from scatterbench.training.loading import Factory, factory, load_target, new_method
-from scatterbench.training.method import BaseMethod
+from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.sketches import Sketch
 from scatterbench.training.samples import examples_of, to_frames, to_tensor
 from scatterbench.training.seeding import preserving_generators
@@ -43,6 +43,10 @@ class TrainedMethod:
     seed: int
     preset: Preset
     _predictor: Predictor | None = None
+
+    @property
+    def is_stream(self) -> bool:
+        return isinstance(self.method, StreamMethod)
 
     def predictor(self, frames: Frames, brief: bool = False) -> Predictor:
         """As in the run itself, unless the work is too `brief` to compile for.

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import scatterbench as sb
-from data.lab_files import noise
+from data.lab_files import noise, save
 from scatterbench.files import derive_seed, file_digest
 from scatterbench.models.noise import Noise
 from scatterbench.models.onnx_file import CARD, sealed
@@ -89,6 +89,30 @@ def test_a_stream_gets_prepared_frames_and_keeps_its_state_through_a_refusal(lab
     said = (lab / "Counting.txt").read_text()
     assert "cropped to the central 24×28, resized to 12×14, 0 to 4095 taken as 0 to 1" in said
     assert "speckle N×1×12×14 and state N×1×1×1" in said
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "safetensors"])
+def test_a_stream_must_be_told_whether_frames_run_in_time(lab, suffix):
+    method = ["--method", f"{lab}/methods.py:Counting"] * (suffix == "safetensors")
+    command = ["reconstruct", lab / f"Counting.{suffix}", "--out", "out.npy", "--replace", *method]
+    stack = lab / "new.npy"
+    save("clip/{}.png", NEW)
+    for arguments, remedy in (
+        ([stack], "add --sequences"),
+        (["clip"], "{frame}"),
+        (["clip", "--sequences"], "{frame}"),
+    ):
+        refusal = cli(*command, *arguments)
+        assert (refusal.exit_code, remedy in refusal.stderr) == (2, True)
+    assert not Path("out.npy").exists()
+    for arguments, counts in (
+        ([stack, "--sequences"], [1, 2, 3, 4, 5]),
+        (["clip/{frame}.png"], [1, 2, 3, 4, 5]),
+        ([stack, "--no-sequences"], [1] * 5),
+    ):
+        assert cli(*command, *arguments).exit_code == 0
+        expected = PREPARED - 0.1 + 0.01 * np.reshape(counts, (5, 1, 1))
+        np.testing.assert_allclose(np.load("out.npy"), expected.clip(0, 1), atol=1e-6)
 
 
 @given(st.integers(0, 2**31), st.integers(0, 10**6), st.integers(1, 40) | st.integers(1, 5000))

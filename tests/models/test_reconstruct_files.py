@@ -67,6 +67,14 @@ def test_the_frames_of_a_stack_are_numbered(lab):
     np.testing.assert_allclose(written, PREPARED, atol=1e-4)
 
 
+def test_frames_of_another_size_are_cropped_only_if_they_are_said_to_be_centred(lab):
+    np.save("new.npy", X[59:, 2:-2, 3:-3])
+    refusal = cli("reconstruct", lab[1], "new.npy", "--out", "out.npy")
+    assert (refusal.exit_code, "--centred" in refusal.stderr) == (2, True)
+    assert cli("reconstruct", lab[1], "new.npy", "--out", "out.npy", "--centred").exit_code == 0
+    np.testing.assert_allclose(np.load("out.npy"), PREPARED, atol=1e-6)
+
+
 def test_frames_on_another_scale_need_their_range(lab):
     np.save("new.npy", X[59:] / 4095)
     with pytest.raises(InputError, match=r"new\.npy is float32.*--speckle-range"):
