@@ -64,10 +64,8 @@ class Predictor:
         self.method, self.acceleration, self._seed = method.eval(), acceleration, seed
         pixels = max(math.prod(method.geometry.speckle), math.prod(method.geometry.target))
         pixels *= method.geometry.channels
-        self._pixels, self.batch_size = (
-            pixels,
-            max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels)),
-        )
+        self._pixels = pixels
+        self.batch_size = max(1, min(THROUGHPUT_BATCH, BATCH_PIXELS // pixels))
         example, self._examples = examples[:1], examples.clone()
         # Unlike each other, so that a value frozen into a trace shows.
         self._probes = [example, 0.1 + 0.6 * example.flip(2, 3).roll(1, 3)]

@@ -13,7 +13,7 @@ from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.adapting.channels import unwrapped
 from scatterbench.training.method import BaseMethod, StreamMethod
 from scatterbench.training.replay.sketches import Sketch, difference, sketch
-from scatterbench.training.samples import to_tensor
+from scatterbench.training.samples import spread, to_tensor
 from scatterbench.training.supervised import Supervised
 
 FRAMES, FRAMES_FOR_SCALE, PIXELS_FOR_SCALE = 4, 64, 2**22
@@ -28,11 +28,6 @@ USUAL_SCALES = {
     "−1 to 1": (-1, 1, "(output + 1) / 2"),
     **{f"0 to {2**bits - 1}": (0, 2**bits - 1, f"output / {2**bits - 1}") for bits in (8, 12, 16)},
 }
-
-
-def spread(count: int, wanted: int) -> list[int]:
-    """Positions from all over a split, which may be sorted."""
-    return np.unique(np.linspace(0, count - 1, wanted).astype(int)).tolist()
 
 
 class Probe:

@@ -1,6 +1,6 @@
 """Training pairs as tensors, served from the device's memory or, if too large, from disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -29,16 +29,23 @@ class Batch(NamedTuple):
     target: Tensor
 
 
+# One training step: it updates the weights, and returns its losses by name.
+Step = Callable[[Batch], Mapping[str, Tensor]]
+
+
 def to_tensor(frames: Frames) -> Tensor:
     """Stored frames, N×H×W or N×H×W×3, as a float32 tensor of their own, N×C×H×W."""
     planes = frames[:, None] if frames.ndim == 3 else np.moveaxis(frames, -1, 1).copy()
     return torch.from_numpy(as_float(planes))
 
 
+def spread(count: int, wanted: int) -> list[int]:
+    """Positions from all over a split, which may be sorted. The first is 0."""
+    return np.unique(np.linspace(0, count - 1, wanted).astype(int)).tolist()
+
+
 def examples_of(frames: Frames) -> Tensor:
-    """A few frames from all over a split, which may be sorted. The first is the split's first."""
-    positions = np.unique(np.linspace(0, len(frames) - 1, EXAMPLES).astype(int))
-    return to_tensor(frames[positions.tolist()])
+    return to_tensor(frames[spread(len(frames), EXAMPLES)])
 
 
 def to_frames(images: Tensor) -> NDArray[np.float32]:

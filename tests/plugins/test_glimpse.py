@@ -12,7 +12,7 @@ from skimage.metrics import peak_signal_noise_ratio
 import scatterbench as sb
 from scatterbench.errors import Stopped
 from scatterbench.progress import Monitor
-from scatterbench.training.loop import OPENING_STEPS
+from scatterbench.training.replay.checkpoints import OPENING_STEPS
 from scatterbench_glimpse.dense_inputs import AmplitudeViews, SmoothedLogSpectrum, stationarity
 from scatterbench_glimpse.dense_path import LEAST_STATIONARITY
 from scatterbench_glimpse.loss import log_errors

@@ -9,7 +9,7 @@ from scipy import ndimage
 import scatterbench as sb
 from scatterbench.errors import Stopped
 from scatterbench.progress import Monitor
-from scatterbench.training.loop import OPENING_STEPS
+from scatterbench.training.replay.checkpoints import OPENING_STEPS
 from scatterbench_frames.reduction import over_mean
 from scatterbench_glimpse import screen_fit
 from scatterbench_glimpse.bending import bent

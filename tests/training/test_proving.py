@@ -20,7 +20,7 @@ from scatterbench.progress import Monitor
 from scatterbench.training import acceleration as parts
 from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.graphs import Graphed, is_replayable
-from scatterbench.training.replay.rehearsal import Rehearsal
+from scatterbench.training.stepping.rehearsal import Rehearsal
 from scatterbench.workers.serving import explain
 from support import CPU, build, fit
 

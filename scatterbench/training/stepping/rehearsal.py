@@ -1,7 +1,7 @@
 """Takes a loop's first steps plain and accelerated, from one state, which is then put back."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +12,10 @@ from torch.nn.modules.dropout import _DropoutNd
 
 from scatterbench.training.acceleration import Acceleration, FitAgain
 from scatterbench.training.graphs import WARM_UP_CALLS, graphed
-from scatterbench.training.history import stacked
 from scatterbench.training.optimiser import Optimiser
 from scatterbench.training.replay.python_state import PythonState
-from scatterbench.training.samples import Batch
+from scatterbench.training.samples import Batch, Step
+from scatterbench.training.stepping.history import stacked
 from scatterbench.training.tensor_files import plain_copies
 
 # Through a graph's warm-up and capture, and two more replays.
@@ -36,7 +36,7 @@ class _LeftTraces(Exception):
 class Rehearsal:
     """`begin` readies the step of a number, and gives its batch. The first module is the method."""
 
-    step: Callable[[Batch], Mapping[str, Tensor]]
+    step: Step
     begin: Callable[[int], Batch]
     steps: int
     networks: Sequence[nn.Module]

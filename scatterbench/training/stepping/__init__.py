@@ -1,0 +1,1 @@
+"""What `Training.loop` does inside: its batches, its rehearsal, its steps and their record."""
