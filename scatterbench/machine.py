@@ -27,17 +27,18 @@ LIBRARIES = ("torch", "numpy", "scipy", "scikit-image", "onnxruntime")
 PROBE = """
 import json, torch
 print("imported", flush=True)
-usable, passed_over = {}, {}
+usable, memory, passed_over = {}, {}, {}
 for name in (f"cuda:{index}" for index in range(torch.cuda.device_count())):
     try:
         ones = torch.ones(1, 1, 4, 4, device=name)
         torch.conv2d(ones @ ones, ones).item()
-        usable[name] = torch.cuda.get_device_name(name)
+        card = torch.cuda.get_device_properties(name)
+        usable[name], memory[name] = card.name, card.total_memory
     except Exception as error:
         passed_over[name] = (str(error).strip() or repr(error)).splitlines()[0]
 if torch.backends.mps.is_available():
     usable["mps"] = "Apple GPU (MPS)"
-print(json.dumps({"usable": usable, "passed_over": passed_over}))
+print(json.dumps({"usable": usable, "memory": memory, "passed_over": passed_over}))
 """
 # A GPU that was passed over may only have been full, so it is tried again after this long.
 RETRY_SECONDS = 300
@@ -45,10 +46,11 @@ RETRY_SECONDS = 300
 
 @dataclass(frozen=True)
 class Device:
-    """`name` is torch's: "cpu", "cuda:1" or "mps"."""
+    """`name` is torch's: "cpu", "cuda:1" or "mps". `memory_bytes` is known only for CUDA."""
 
     name: str
     hardware: Hardware
+    memory_bytes: int = 0
 
 
 def check_device_name(name: str) -> None:
@@ -134,7 +136,8 @@ def peak_memory_bytes() -> int:
 def _device(name: str, model: str | None) -> Device:
     kind = name.split(":")[0]
     fields = {"device": kind, "cpu": _cpu_model(), "threads": thread_count(), "accelerator": model}
-    return Device(name, Hardware.model_validate(fields))
+    memory = _probe()["memory"][name] if kind == "cuda" else 0
+    return Device(name, Hardware.model_validate(fields), memory)
 
 
 def thread_count() -> int:

@@ -7,6 +7,8 @@ import torch
 
 import scatterbench as sb
 from scatterbench import machine
+from scatterbench.runs.borrowing import borrowing
+from scatterbench.runs.plan.planning import default_preset, settle_preset
 from scatterbench.training.seeding import preserving_generators
 from support import write
 
@@ -31,7 +33,12 @@ TORCH = """
             raise RuntimeError(ERRORS[card])
         return MagicMock()
 
-    cuda = Parts(device_count=lambda: len(CARDS), get_device_name=lambda name: CARDS[int(name[5:])])
+    def properties(name):
+        card = CARDS[int(name[5:])]
+        mebibytes = {"RTX 2080 Ti": 11_264, "RTX 3060": 12_288, "A100": 40_960}[card]
+        return Parts(name=card, total_memory=(mebibytes - 400) * 2**20)  # The driver keeps some.
+
+    cuda = Parts(device_count=lambda: len(CARDS), get_device_properties=properties)
     backends = Parts(mps=Parts(is_available=lambda: False))
 """
 
@@ -66,6 +73,25 @@ def test_the_other_gpus_are_used_and_the_bad_one_is_tried_again_later(cards, mon
     assert len(machine.find_devices("auto")) == 1
     monkeypatch.setattr(machine, "RETRY_SECONDS", 0)
     assert len(machine.find_devices("auto")) == 2
+
+
+def test_paper_is_the_default_only_if_every_gpu_in_use_can_hold_it(cards):
+    cards("RTX 3060", "RTX 2080 Ti", "GTX 1080")
+    assert default_preset("auto") == ("quick", "while cuda:1 has under 12 GB")
+    defaults = [settle_preset(None, device) for device in ("cuda:0", "cuda:1", "cpu")]
+    assert defaults == ["paper", "quick", "quick"]
+    assert settle_preset("paper", "cuda:1") == settle_preset(None, "cuda", "slurm") == "paper"
+
+
+def test_the_callers_gpu_is_current_again_after_its_process_was_borrowed(monkeypatch):
+    current = [1]
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+    monkeypatch.setattr(torch.cuda, "set_device", current.append)
+    with borrowing():
+        torch.cuda.set_device(0)
+    assert torch.cuda.current_device() == 1
 
 
 def test_work_on_the_cpu_does_not_start_cuda(monkeypatch):

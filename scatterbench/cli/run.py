@@ -37,7 +37,10 @@ if TYPE_CHECKING:
 @click.option("--start-from", metavar="MODEL", help="Fine-tune a result or a .safetensors file.")
 @click.option("--seed", multiple=True, type=int, default=[0], help="Training seed. Repeatable.")
 @click.option("--data-seed", type=int, default=0, help="Seed of the simulated data.")
-@click.option("--preset", help="smoke, quick or paper. By default paper with CUDA, else quick.")
+@click.option(
+    "--preset",
+    help="smoke, quick or paper. By default paper on CUDA GPUs of 12 GB or more, else quick.",
+)
 @flags.device
 @flags.accelerate
 @click.option("--jobs", type=int, help="Trainings at once. By default, as many as pay.")

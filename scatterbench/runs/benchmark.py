@@ -19,7 +19,7 @@ from scatterbench.runs.executors.local import execute
 from scatterbench.runs.executors.stopping import Stop, deferring_signals
 from scatterbench.runs.job import Request, RunSettings
 from scatterbench.runs.plan.methods import NamedMethod
-from scatterbench.runs.plan.planning import make_plan, settle_preset
+from scatterbench.runs.plan.planning import default_preset, make_plan, settle_preset
 from scatterbench.runs.plan.start import find_start
 from scatterbench.runs.publishing import Run
 
@@ -105,7 +105,8 @@ def run(
         start_from: Fine-tune these weights: a run, a result, its file, or a `.safetensors` file.
         seed: One training seed or several.
         data_seed: The seed of simulated data.
-        preset: "smoke", "quick" or "paper". By default "paper" with CUDA, and otherwise "quick".
+        preset: "smoke", "quick" or "paper". By default "paper" with CUDA, unless a GPU has under
+            12 GB, and otherwise "quick".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA if there is any.
         accelerate: False for plain PyTorch in float32 (docs/performance.md).
         jobs: How many trainings run at once. By default, as many as pay (docs/running.md).
@@ -174,11 +175,7 @@ def run(
         monitor("").note(line)
     if announce or progress:
         place = "Slurm" if executor == "slurm" else str(find_devices(device)[0].hardware)
-        reason = (
-            ""
-            if preset
-            else f" (the default {'with' if chosen_preset == 'paper' else 'without'} CUDA)"
-        )
+        reason = "" if preset else f" (the default {default_preset(device, executor)[1]})"
         (announce or monitor("").note)(f"Preset {chosen_preset}{reason}, on {place}")
     with closing(display):
         requests = plan.requests(seeds, settings, display.monitor(""))

@@ -37,6 +37,8 @@ def borrowing() -> Iterator[Borrowed]:
         returns.callback(torch.set_num_threads, torch.get_num_threads())
         cudnn = torch.backends.cudnn
         returns.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+        if torch.cuda.is_initialized():
+            returns.callback(torch.cuda.set_device, torch.cuda.current_device())
         yield Borrowed(returns.callback)
 
 

@@ -17,13 +17,30 @@ from scatterbench.runs.plan.methods import NamedMethod, choose_methods
 from scatterbench.runs.plan.start import require_fitting_starts, starting_from
 from scatterbench.runs.plan.suites import prepare_suite, require_only_test_options
 
+# BBDM, the largest built-in method, takes about 10.5 GB in float32, and CUDA needs some for itself.
+PAPER_GIGABYTES = 12
+
+
+def default_preset(device: str, executor: str = "local") -> tuple[Preset, str]:
+    """The preset for these devices, and the words for what it depends on."""
+    if executor == "slurm":
+        # A cluster's GPUs need not be visible from where jobs are submitted.
+        return ("paper", "with CUDA") if device.startswith("cuda") else ("quick", "without CUDA")
+    devices = find_devices(device)
+    if not devices[0].name.startswith("cuda"):
+        return "quick", "without CUDA"
+    # Any of them may get any training. Not the free memory: the same command must mean the same.
+    smallest = min(devices, key=lambda one: one.memory_bytes)
+    if smallest.memory_bytes < PAPER_GIGABYTES * 1e9:
+        return "quick", f"while {smallest.name} has under {PAPER_GIGABYTES} GB"
+    return "paper", "with CUDA"
+
 
 def settle_preset(preset: str | None, device: str, executor: str = "local") -> Preset:
-    """The preset to use: `paper` with CUDA and `quick` without, unless one is named."""
+    """The preset that is named, or else the default. A device that is absent is refused."""
     check_device_name(device)
-    # A cluster's GPUs need not be visible from where jobs are submitted.
-    kind = device if executor == "slurm" else find_devices(device)[0].name
-    name = preset or ("paper" if kind.startswith("cuda") else "quick")
+    default, _ = default_preset(device, executor)
+    name = preset or default
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
     return name
