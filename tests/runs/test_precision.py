@@ -1,12 +1,16 @@
 """When a CPU trains in bfloat16. The stage runs in this process."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from scatterbench.errors import Stopped
 from scatterbench.progress import Monitor
 from scatterbench.runs.borrowing import borrowing
 from scatterbench.runs.executors import local
-from scatterbench.runs.stages import tasks, train
+from scatterbench.runs.stages import keys, predict, tasks, train
+from scatterbench.runs.stages.context import StageContext
 from support import run_toy, write
 
 WIDE = """
@@ -67,6 +71,27 @@ def test_a_wide_network_is_bfloat16_and_resumes_to_the_same_weights(trained):
 def test_one_that_began_in_float32_stays_so(trained):
     assert trained("cache", native=False, stop_at=3) is None
     assert precision(trained("cache")) == "float32"
+
+
+@pytest.mark.parametrize(("gain", "used"), [(1, "bfloat16"), (0.02, "float32")])
+def test_a_set_dimmer_than_the_validation_frames_is_scored_in_float32(toy, monkeypatch, gain, used):
+    precisions = []
+    write("wide.py", WIDE)
+
+    def run_job(job, pipeline):
+        if job.method.spec.role == "method":
+            with borrowing():
+                weights = tasks.run_stage(Monitor(), "train", job, ()).weights
+                context, val = StageContext(job, Monitor()), job.suite.training["val"].pairs()
+                context.acceleration.half_on_cpu = True
+                tested = SimpleNamespace(pairs=lambda: replace(val, speckle=val.speckle * gain))
+                predictor = predict._predictor(context, keys.Checked(weights), [tested])
+                precisions.append(predictor.precision)
+        return local.publishing.stopped(job)
+
+    monkeypatch.setattr(local, "_run_job", run_job)
+    run_toy("wide.py:Wide", options={"width": 2, "train_steps": 1})
+    assert precisions == [used]
 
 
 def test_dim_speckle_stays_in_float32(trained, monkeypatch):

@@ -2,13 +2,14 @@
 
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from scatterbench.cache import CacheEntry, Metadata, locked
+from scatterbench.data.library import StoredSplit
 from scatterbench.files import digest, write_text
 from scatterbench.prediction.predictor import Predictor, worth_compiling
 from scatterbench.prediction.stopwatch import measure
@@ -22,7 +23,7 @@ from scatterbench.training.samples import examples_of
 
 
 def reconstruct(context: StageContext, checked: keys.Checked) -> dict[str, CacheEntry]:
-    predictor = cache(partial(_predictor, context, checked))
+    predictor = cache(partial(_predictor, context, checked, context.job.suite.sets.values()))
     return {
         name: context.obtain(
             keys.reconstructions_slot(context.job, checked, split),
@@ -54,12 +55,20 @@ def time_alone(context: StageContext, checked: keys.Checked) -> CacheEntry:
     return context.obtain(keys.timing_slot(job, checked), build)
 
 
-def _predictor(context: StageContext, checked: keys.Checked, costed: bool = False) -> Predictor:
+def _predictor(
+    context: StageContext,
+    checked: keys.Checked,
+    sets: Iterable[StoredSplit] = (),
+    costed: bool = False,
+) -> Predictor:
+    """It proves itself on validation frames, but the `sets` to reconstruct may be dimmer."""
     job, acceleration = context.job, context.acceleration
     val = job.suite.training["val"].pairs()
     examples, targets = examples_of(val.speckle), examples_of(val.target)
     compiled = worth_compiling(job.settings.preset, acceleration)
     method = context.load_method(checked.weights)
+    for split in sets if method.networks() and acceleration.half else ():
+        acceleration.keep_detail_of(examples_of(split.pairs().speckle))
     return Predictor(method, examples, acceleration, job.seed, compiled, costed, targets)
 
 
