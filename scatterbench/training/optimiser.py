@@ -47,13 +47,14 @@ class Optimiser:
         self._peak, self._schedule = learning_rate, schedule
         self._settings = [*betas, weight_decay]
         # A graph reads the rate from a tensor; a float would be frozen into it.
-        rate = torch.tensor(learning_rate, device=acceleration.device)
+        rate = torch.tensor(float(learning_rate), device=acceleration.device)
+        fusable = not any(parameter.is_complex() for parameter in self.parameters)
         self._adam = torch.optim.AdamW(
             self.parameters,
             rate if acceleration.graphs else learning_rate,
             betas,
             weight_decay=weight_decay,
-            fused=acceleration.enabled or None,
+            fused=(acceleration.enabled and fusable) or None,
             capturable=acceleration.graphs,
         )
 

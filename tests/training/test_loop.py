@@ -6,6 +6,7 @@ from torch import nn
 import scatterbench as sb
 from scatterbench.errors import Stopped
 from scatterbench.progress import Monitor
+from scatterbench.training.acceleration import Acceleration
 from scatterbench.training.samples import Clips
 from support import CPU, build, fit
 
@@ -99,6 +100,22 @@ def test_a_truncated_checkpoint_starts_training_again(tmp_path):
     method = Recorder()
     fit(method, RANDOM, "checkpoints")
     assert len(method.seen) == 20
+
+
+def test_a_network_with_complex_weights_trains_as_it_does_unaccelerated():
+    class Filter(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.response = nn.Parameter(torch.ones(32, 32, dtype=torch.complex64))
+
+        def forward(self, frames):
+            return torch.fft.ifft2(torch.fft.fft2(frames) * self.response).real
+
+    methods = [sb.Supervised(GEOMETRY, Filter(), 5, 4, 0.01) for _ in range(2)]
+    for method, enabled in zip(methods, (True, False), strict=True):
+        fit(method, RANDOM, str(enabled), acceleration=Acceleration(CPU, enabled))
+    assert methods[0].network.response.imag.any()
+    torch.testing.assert_close(*(method.state_dict() for method in methods))
 
 
 def test_clips_keep_their_frames_in_order():
