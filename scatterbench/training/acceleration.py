@@ -161,9 +161,10 @@ class Acceleration:
 
         The last call of `find_fault` is made with the parts that are kept.
         """
-        before, fault = self.given_up, find_fault()
+        fault = find_fault()
         if not (fault and parts):
             return
+        before = self.given_up
         for dropped in dict.fromkeys([*((part,) for part in parts), tuple(parts)]):
             self.given_up = before.union(dropped)
             self.free_memory()
@@ -214,13 +215,16 @@ class Acceleration:
         compiled = torch.compile(forward, dynamic=False)
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            nonlocal compiled
+            # No variable here may change, or a checkpoint would take it for the step's own state.
+            if COMPILER in self.given_up:
+                return forward(*args, **kwargs)
             try:
                 return compiled(*args, **kwargs)
             except torch._dynamo.exc.TorchDynamoException as error:
-                self.fell_back("A network did not compile, so it runs eager", error)
-                compiled = forward
-                return forward(*args, **kwargs)
+                cause = describe(error)[:120]
+            output = forward(*args, **kwargs)  # If this raises too, the compiler was not at fault.
+            self.give_up([COMPILER], f"A network does not compile ({cause})")
+            return output
 
         return call
 

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from scatterbench.training.acceleration import Acceleration
+from scatterbench.errors import describe
+from scatterbench.training.acceleration import GRAPHS, Acceleration, FitAgain
 from scatterbench.training.seeding import host_generators
 
 WARM_UP_CALLS = 3
@@ -21,11 +22,15 @@ class Graphed:
 
     The first calls run eagerly on a side stream and the next is captured; all of them count as
     compilation. Later calls are replays, whose outputs last only until the next call.
+
+    If the capture fails, graphs are given up. A function that `trains` may by then have left
+    gradients that were never computed, so its `fit` starts again.
     """
 
-    def __init__(self, function: TensorFunction, acceleration: Acceleration) -> None:
-        self._function = function
-        self._acceleration = acceleration
+    def __init__(
+        self, function: TensorFunction, acceleration: Acceleration, trains: bool = False
+    ) -> None:
+        self._function, self._acceleration, self._trains = function, acceleration, trains
         self._stream = torch.cuda.Stream(acceleration.device)
         self._calls = 0
         self._obstacle = ""
@@ -65,7 +70,7 @@ class Graphed:
 
     @contextmanager
     def _noticing_waits(self) -> Iterator[None]:
-        """A capture would fail at a wait, and a failed one may never give its memory back."""
+        """A capture would fail at a wait, and it is safer never to begin one that fails."""
         usual = torch.cuda.get_sync_debug_mode()
         with warnings.catch_warnings(record=True, action="always") as caught:
             torch.cuda.set_sync_debug_mode("warn")
@@ -80,23 +85,44 @@ class Graphed:
         if self._obstacle:
             self._acceleration.notify(f"{self._obstacle}, so no graph is used.")
             return
+        # An earlier graph that was collected in the middle of this capture would spoil it.
+        self._acceleration.free_memory()
         self._inputs = self._on_device(inputs)
-        graph, usual_stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+        usual_stream = torch.cuda.current_stream()
         try:
-            with torch.cuda.graph(graph, stream=self._stream):
+            with torch.cuda.graph(graph, pool, self._stream):
                 self._outputs = self._function(*self._inputs)
-            self._graph = graph
         except RuntimeError as error:
-            # A failed capture leaves its stream current and the generator in capture mode.
-            torch.cuda.set_stream(usual_stream)
-            with torch.cuda.graph(torch.cuda.CUDAGraph()):
-                torch.zeros(1, device=self._acceleration.device)
-            self._acceleration.fell_back("No CUDA graph could be captured, so none is used", error)
-        if self._graph is None:
-            # Memory may be what ran out, and eager calls need less than a graph's own pool.
-            del graph
-            self._inputs, self._outputs = [], ()
-            self._acceleration.free_memory()
+            cause = describe(error)[:120]
+        else:
+            self._graph = graph
+            return
+        # Outside the handler, whose traceback holds tensors of the pool.
+        self._inputs, self._outputs = [], ()
+        torch.cuda.set_stream(usual_stream)
+        self._abandon(graph, pool)
+        self._acceleration.give_up([GRAPHS], f"A capture failed ({cause})")
+        if self._trains:
+            raise FitAgain
+
+    def _abandon(self, graph: torch.cuda.CUDAGraph, pool: tuple[int, int]) -> None:
+        """Undo what torch leaves of a capture that CUDA refused. It has no public way to do so."""
+        index = torch.cuda.current_device()
+        # Before 2.13, the allocator goes on recording, and then gives no cached memory back.
+        with suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(index, pool)
+        graph.reset()
+        self._acceleration.free_memory()
+        # Some builds release the pool themselves, and must not have it released twice. Only a pool
+        # that is still held has idle segments by now. Other allocators take no snapshots.
+        with suppress(RuntimeError):
+            if any(not segment["active_size"] for segment in torch.cuda.memory_snapshot(pool)):
+                torch._C._cuda_releasePool(index, pool)
+                self._acceleration.free_memory()
+        # A capture that ends well takes the random generator out of capture mode.
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            torch.zeros(1, device=self._acceleration.device)
 
 
 def is_replayable(module: nn.Module) -> bool:
@@ -121,9 +147,12 @@ def _package(kind: type) -> str:
 
 
 def graphed(
-    function: TensorFunction, acceleration: Acceleration, traceable: bool = True
+    function: TensorFunction,
+    acceleration: Acceleration,
+    traceable: bool = True,
+    trains: bool = False,
 ) -> TensorFunction:
     """`function`, taking inputs from any device, and captured where graphs are on."""
     if acceleration.graphs and traceable:
-        return Graphed(function, acceleration)
+        return Graphed(function, acceleration, trains)
     return lambda *inputs: function(*(value.to(acceleration.device) for value in inputs))

@@ -115,7 +115,7 @@ def _remedy(error: BaseException) -> str | None:
         return "Install it, or put it beside the file or in a folder above."
     if re.search("not compiled with CUDA|no NVIDIA driver|No CUDA GPUs", str(error)):
         return "It asks for a GPU: remove its .cuda() calls, since it is moved to the device."
-    if type(error).__name__ == "OutOfMemoryError":
+    if type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error):
         return "Lower its batch_size, or use --preset quick, smaller frames or --device cpu."
     if re.search(r"forward\(\) missing \d+ required", str(error)):
         return "forward gets the speckle alone: give its other arguments defaults in a subclass."

@@ -147,7 +147,7 @@ def test_training_in_a_cuda_graph_follows_eager_training(compiled, monkeypatch):
 
 
 @needs_cuda
-def test_a_cuda_graph_draws_new_random_numbers_and_a_failed_capture_falls_back():
+def test_a_cuda_graph_draws_new_random_numbers_and_what_it_cannot_replay_runs_eager():
     notes = []
     acceleration = Acceleration(torch.device("cuda"), notify=notes.append)
     drawing = Graphed(lambda x: [x + torch.rand_like(x)], acceleration)
@@ -157,6 +157,24 @@ def test_a_cuda_graph_draws_new_random_numbers_and_a_failed_capture_falls_back()
     on_host = Graphed(lambda x: [x + random.random()], acceleration)
     assert len({float(on_host(torch.zeros(1))[0]) for _ in range(8)}) == 8
     assert len(notes) == 2
+    assert torch.rand(1, device="cuda") < 1
+
+
+@needs_cuda
+def test_a_capture_that_cuda_refuses_gives_its_memory_back():
+    def waits_only_in_capture(values):
+        large = values.repeat(2**26)
+        if torch.cuda.is_current_stream_capturing():
+            values.item()
+        return [large[:1] + 1]
+
+    acceleration = Acceleration(torch.device("cuda"))
+    acceleration.free_memory()
+    before, run = torch.cuda.memory_reserved(), Graphed(waits_only_in_capture, acceleration)
+    assert [float(run(torch.tensor([1.0 * i]))[0]) for i in range(6)] == [1, 2, 3, 4, 5, 6]
+    acceleration.free_memory()
+    assert not acceleration.graphs
+    assert torch.cuda.memory_reserved() - before < 2**27
     assert torch.rand(1, device="cuda") < 1
 
 

@@ -1,16 +1,16 @@
 """A GPU's fast path proves itself. Here the CPU stands in for the GPU, with its own bfloat16."""
 
 import copy
-import random
-from contextlib import nullcontext
-from types import SimpleNamespace
+from functools import partial
 from unittest.mock import Mock
-from warnings import warn
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.compilers import nop
+from torch._inductor.exc import InductorError
 
 import scatterbench as sb
 from scatterbench.errors import Stopped
@@ -18,8 +18,9 @@ from scatterbench.prediction.agreement import PlainImages
 from scatterbench.prediction.predictor import Predictor
 from scatterbench.progress import Monitor
 from scatterbench.training import acceleration as parts
+from scatterbench.training import loop
 from scatterbench.training.acceleration import Acceleration
-from scatterbench.training.graphs import Graphed, is_replayable
+from scatterbench.training.graphs import is_replayable
 from scatterbench.training.stepping.rehearsal import Rehearsal
 from scatterbench.workers.serving import explain
 from support import CPU, build, fit
@@ -188,7 +189,8 @@ def test_out_of_memory_steps_down_once_and_then_names_a_remedy():
     with pytest.raises(torch.OutOfMemoryError) as raised:
         acceleration.fitting(work)
     assert (work.call_count, acceleration.graphs, len(notes)) == (2, False, 1)
-    assert "--preset quick" in str(explain(raised.value, Monitor()))
+    for error in (raised.value, RuntimeError("MPS backend out of memory")):
+        assert "--preset quick" in str(explain(error, Monitor()))
 
 
 def test_only_a_step_that_is_known_or_declared_to_be_safe_is_captured():
@@ -205,26 +207,38 @@ def test_only_a_step_that_is_known_or_declared_to_be_safe_is_captured():
     assert all(map(is_replayable, (own, inherited)))
 
 
+class Compiling(StandIn):
+    on_cuda = _has_compiler = True
+    graphs, gpu_model = False, "made up"
+
+
+def refuse(*_):
+    raise RuntimeError("It has no kernel for this.")
+
+
 @pytest.mark.parametrize(
-    ("work", "cause", "captures"),
+    ("backend", "note"),
     [
-        (random.random, "random numbers", 0),
-        (lambda: warn("called a synchronizing CUDA operation", stacklevel=1), "waits", 0),
-        (lambda: None, "OutOfMemoryError", 2),
+        ("eager", None),
+        (refuse, "A network does not compile"),
+        (aot_autograd(fw_compiler=nop, bw_compiler=lambda *_: failing_backward()), "backward pass"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:called a synchronizing")
-def test_what_cannot_be_captured_runs_eager(work, cause, captures, monkeypatch):
-    graph = Mock(side_effect=[torch.OutOfMemoryError(), nullcontext()])
-    driver = SimpleNamespace(graph=graph, stream=lambda stream: nullcontext())
-    for name in ("Stream", "CUDAGraph", "current_stream", "set_stream"):
-        setattr(driver, name, Mock())
-    driver.get_sync_debug_mode = driver.set_sync_debug_mode = Mock()
-    for name, part in vars(driver).items():
-        monkeypatch.setattr(torch.cuda, name, part)
-    acceleration = StandIn()
-    run = Graphed(lambda values: [work(), 2 * values][1:], acceleration)
-    assert [float(run(torch.tensor(1.0 * i))[0]) for i in range(6)] == [0, 2, 4, 6, 8, 10]
-    [note] = acceleration.notes
-    assert cause in note
-    assert graph.call_count == captures
+def test_a_compiled_training_resumes_and_one_that_cannot_compile_runs_eager(
+    backend, note, monkeypatch
+):
+    torch._dynamo.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    monkeypatch.setattr(loop, "COMPILE_FROM_STEPS", 0)
+    acceleration, steps = Compiling(parts.HALF), []
+    with pytest.raises(Stopped):
+        trained(supervised(), "compiled", acceleration, monitor=Monitor(stopping=lambda: True))
+    assert [note in text for text in acceleration.notes] == ([True] if note else [])
+    monitor = Monitor(lambda stage, done, total: steps.append(done))
+    weights = trained(supervised(), "compiled", Compiling(parts.HALF), monitor=monitor)
+    assert steps[0] == 3
+    torch.testing.assert_close(weights, trained(supervised(), "usual"))
+
+
+def failing_backward():
+    raise InductorError(RuntimeError("It has no kernel for this."), None)

@@ -57,7 +57,11 @@ class Rehearsal:
             return
 
         def find_fault() -> str | None:
-            return _disagreement(self._outcome(True, compiled, replayable), plain)
+            try:
+                return _disagreement(self._outcome(True, compiled, replayable), plain)
+            except torch._dynamo.exc.BackendCompilerFailed:
+                # It is compiled when it first runs, which is outside the network's own fallback.
+                return "Its backward pass does not compile"
 
         try:
             plain = self._plain_outcome()
@@ -90,7 +94,8 @@ class Rehearsal:
             # Dropout's masks change with the layout, the precision and the compiler.
             for layer in (layer for module in self.modules for layer in module.modules()):
                 layer.training &= not isinstance(layer, _DropoutNd)
-            run, start = graphed(take_step, self.acceleration, replayable), self._weights()
+            run = graphed(take_step, self.acceleration, replayable, trains=True)
+            start = self._weights()
             batches = map(self.begin, range(min(STEPS, self.steps)))
             losses = [
                 run(*(t[: self._most_pairs] for t in b))[0].to("cpu", copy=True) for b in batches

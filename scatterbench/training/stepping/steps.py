@@ -49,7 +49,7 @@ class Loop:
         self._parts: list[Any] = [fit.method, *self._optimisers, *keep, self._selection]
         optimised = (parameter for made in self._optimisers for parameter in made.parameters)
         self.python = PythonState(step, [fit.method, *keep], optimised)
-        self._run_step = graphed(self._losses, fit.acceleration, replayable)
+        self._run_step = graphed(self._losses, fit.acceleration, replayable, trains=True)
         self._window, self._done = LossWindow(), 0
         self._names: list[str] = []
         self._validation = Validation(fit, self.python, batches)
@@ -89,12 +89,13 @@ class Loop:
         self.python.settle()
         if self._done == self._steps:
             return
-        in_python = self.python.changed_names or opening.after is None
-        if in_python and isinstance(self._run_step, Graphed):
-            fit.acceleration.notify("Its step keeps state in Python, so no graph is used.")
-            self._run_step = graphed(self._losses, fit.acceleration, traceable=False)
         if checkpoint := self._checkpoints.find(fit.loops, opening):
             opening = self._skip_to(checkpoint, opening)
+        # Known from the steps so far, which were a graph's warm-up, or else from the checkpoint.
+        # A step may put a module in eval mode, which its graph then keeps just as the step would.
+        if self.python.changed_names - {"training"} and isinstance(self._run_step, Graphed):
+            fit.acceleration.notify("Its step keeps state in Python, so no graph is used.")
+            self._run_step = graphed(self._losses, fit.acceleration, traceable=False)
         pace = Pacer(fit.monitor, "training", self._steps)
         while not self._is_over:
             if not (pace.is_save_due(self._done) or self._next_may_be_last):
