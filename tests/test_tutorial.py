@@ -15,7 +15,7 @@ from support import ROOT, cli, run_toy, write
 PAGE, PLUGINS = ((ROOT / f"docs/{name}.md").read_text() for name in ("networks", "plugins"))
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 NETWORK, OWN_LOSS = CODE.findall(PAGE)
-EVALUATE, CHARBONNIER, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)
+EVALUATE, OWN_TRAINING, PACKAGE = CODE.findall(PLUGINS)
 
 
 def test_a_readers_network_reaches_a_leaderboard_row():
@@ -28,7 +28,8 @@ def test_a_readers_network_reaches_a_leaderboard_row():
         outcome = cli(*words, *(["--preset", "smoke"] if words[0] == "run" else []))
         assert outcome.exit_code == 0, line
         printed[words[0]] = outcome.stdout
-    assert re.search(r"```text\n(.*?)```", PAGE, re.DOTALL)[1] == printed["plugin"]
+    adapted = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)[1]
+    assert printed["plugin"].startswith(adapted.removesuffix("…\n"))
     assert "network.Network" in printed["leaderboard"]
 
 
@@ -38,10 +39,9 @@ def test_a_network_with_its_own_loss():
     sb.assert_conforms("absolute.py:Absolute[width=4]")
 
 
-def test_the_example_of_supervised_is_its_docstrings_and_runs(toy):
-    example = CODE.search(inspect.getdoc(sb.Supervised))[1]
-    assert CHARBONNIER.endswith(textwrap.dedent(example).rstrip() + "\n")
-    write("smooth.py", CHARBONNIER)
+def test_the_example_in_the_docstring_of_supervised_runs(toy):
+    example = textwrap.dedent(CODE.search(inspect.getdoc(sb.Supervised))[1])
+    write("smooth.py", f"from torch import nn\nimport scatterbench as sb\n{example}")
     [run] = run_toy("smooth.py:Charbonnier[width=4]")
     assert run.status == "ok", run.result.error
 
