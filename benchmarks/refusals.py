@@ -11,7 +11,7 @@ import numpy as np
 from commands import scratch
 
 import scatterbench as sb
-from scatterbench.protocol.result import GALLERY_SUFFIX
+from scatterbench.protocol.result_file import GALLERY_SUFFIX
 
 MEMORY, SIDE = 2 * 10**9, 1 << 15
 

@@ -38,7 +38,7 @@ from .plugin.specs import MetricSpec as MetricSpec
 from .plugin.specs import ScoredSet as ScoredSet
 from .plugin.specs import SuiteSpec as SuiteSpec
 from .protocol.result import Result as Result
-from .protocol.result import load_result as load_result
+from .protocol.result_file import load_result as load_result
 from .report.leaderboard import Leaderboard as Leaderboard
 from .report.leaderboard import leaderboard as leaderboard
 from .report.paper.figure import figure as figure

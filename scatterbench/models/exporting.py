@@ -21,7 +21,8 @@ from scatterbench.models.describing import card_of
 from scatterbench.models.onnx_file import BLANK, CARD, SEAL, OnnxFile, sealed
 from scatterbench.models.trained import TrainedMethod, load_trained
 from scatterbench.prediction.onnx_runtime import open_model
-from scatterbench.protocol.result import Result, load_result
+from scatterbench.protocol.result import Result
+from scatterbench.protocol.result_file import load_result
 from scatterbench.protocol.weights_file import write_with_card
 from scatterbench.runs.job import WEIGHTS_FILE, cached_weights
 from scatterbench.runs.plan.suites import validation_speckle

@@ -16,7 +16,8 @@ from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.models.card import Card, read_card
 from scatterbench.models.onnx_file import OnnxFile, finite
-from scatterbench.protocol.result import Result, load_result
+from scatterbench.protocol.result import Result
+from scatterbench.protocol.result_file import load_result
 from scatterbench.protocol.weights_file import read_weights_file
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from scatterbench.errors import InputError, describe
 from scatterbench.models.card import Source
 from scatterbench.plugin.variants import is_installed
 from scatterbench.protocol.limits import open_npz
-from scatterbench.protocol.result import Result, Verification, load_result
+from scatterbench.protocol.result import Result, Verification
+from scatterbench.protocol.result_file import load_result
 from scatterbench.protocol.weights_file import read_weights_file
 from scatterbench.runs.job import Suite
 from scatterbench.runs.plan.suites import installed_suite, registry_for

@@ -13,7 +13,7 @@ from scatterbench.data.sheet import to_bytes, white_point
 from scatterbench.errors import InputError
 from scatterbench.files import replacing
 from scatterbench.protocol.limits import MAX_GALLERY_BYTES, check_size, open_npz
-from scatterbench.protocol.result import GALLERY_SUFFIX
+from scatterbench.protocol.result_file import GALLERY_SUFFIX
 
 FORMAT = 1
 CASES, SEQUENCE_CASES, LARGEST_SIDE = 8, 50, 128

@@ -6,11 +6,14 @@ The parts of a set hold no copy of its scores, and for publishing, the long list
 import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
 
 from scatterbench.protocol.limits import MAX_RESULT_BYTES
+
+if TYPE_CHECKING:
+    from scatterbench.protocol.result import Result
 
 KEY = "packed"
 LONG_LISTS: dict[str, Any] = {
@@ -26,7 +29,19 @@ LONG_LISTS: dict[str, Any] = {
 }
 
 
-def pack(long_lists: dict[str, Any]) -> dict[str, bytes]:
+def as_text(result: "Result", packed: bool) -> str:
+    """What the result's file holds."""
+    wholes = [name for name, scored in result.sets.items() if scored.breakdown]
+    copies = {n: {"labels", "scores"} for n, s in result.sets.items() if s.part_of in wholes}
+    if packed:
+        lists = result.model_dump(include=LONG_LISTS, exclude={"sets": copies})
+        content = result.model_dump(exclude=LONG_LISTS) | _pack(lists)
+    else:
+        content = result.model_dump(exclude={"sets": copies})
+    return to_json(content).decode() + "\n"
+
+
+def _pack(long_lists: dict[str, Any]) -> dict[str, bytes]:
     # Digits seldom repeat in runs, and this strategy does not look for short ones.
     packer = zlib.compressobj(9, strategy=zlib.Z_FILTERED)
     return {KEY: b64encode(packer.compress(to_json(long_lists)) + packer.flush())}

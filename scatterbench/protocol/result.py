@@ -1,26 +1,20 @@
-"""The result file: one method, one suite, one seed. docs/results.md describes each field."""
+"""What a result holds: one method, one suite, one seed. docs/results.md describes each field."""
 
 import math
-import zlib
 from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import from_json, to_json
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from scatterbench.errors import InputError
 from scatterbench.files import digest, write_text
 from scatterbench.plugin.options import Preset, Value
 from scatterbench.plugin.specs import Origin, Role, origin_in_words
-from scatterbench.protocol.limits import LARGEST_NUMBER, MAX_RESULT_BYTES, check_size
-from scatterbench.protocol.packing import LONG_LISTS, pack, unpack
+from scatterbench.protocol.limits import LARGEST_NUMBER
+from scatterbench.protocol.packing import as_text
 
 # Raised whenever a change to scoring or timing makes new numbers incomparable with old ones.
 PROTOCOL_VERSION = 1
-# The folder, beside a result, in which the results that it replaced are kept.
-SUPERSEDED = "superseded"
-GALLERY_SUFFIX = ".gallery.npz"
 # The parameter of a set that counts the images that it lost, as their objects were trained on.
 LEFT_OUT = "seen_in_training"
 # A mean latency of more than this many medians takes the median's place.
@@ -374,53 +368,4 @@ class Result(Record):
             packed: Compress the long lists, such as per-image scores, into one string. Nothing
                 is lost, and summaries stay readable. A result of format 1 is never packed.
         """
-        wholes = [name for name, scored in self.sets.items() if scored.breakdown]
-        copies = {n: {"labels", "scores"} for n, s in self.sets.items() if s.part_of in wholes}
-        content = self.model_dump(exclude={"sets": copies})
-        if packed and self.format > 1:
-            lists = self.model_dump(include=LONG_LISTS, exclude={"sets": copies})
-            content = self.model_dump(exclude=LONG_LISTS) | pack(lists)
-        write_text(path, to_json(content).decode() + "\n")
-
-
-def load_result(path: str | Path) -> Result:
-    """Read a result file of any format so far, packed or not.
-
-    Args:
-        path: A `.json` file that a run wrote.
-
-    Returns:
-        The result, with every field filled in.
-
-    Raises:
-        InputError: The file is unreadable, damaged, too large or of a newer format.
-
-    Example:
-        ```python
-        [run] = sb.run("mean-image", "fidelity", preset="smoke")
-        digits = sb.load_result(run.path).sets["digits"]
-        print(digits.summary["psnr"].mean, digits.scores["psnr"][:5])
-        ```
-    """
-    path = Path(path)
-    try:
-        check_size(path, path.stat().st_size, MAX_RESULT_BYTES, "a result")
-        with path.open("rb") as file:
-            # A pipe has no size to check beforehand.
-            content = file.read(-1 if path.is_file() else MAX_RESULT_BYTES)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    try:
-        return Result.model_validate(unpack(from_json(content)))
-    except ValidationError as error:
-        first = error.errors()[0]
-        stated = next((e["input"] for e in error.errors() if e["loc"] == ("format",)), None)
-        if isinstance(stated, int):
-            raise InputError(f"{path} needs a newer scatterbench (format {stated}).") from None
-        where = ".".join(map(str, first["loc"]))
-        cause = f"{where}: {first['msg']}" if where else first["msg"]
-    except (ValueError, zlib.error) as error:
-        cause = str(error)
-    except (LookupError, TypeError, AttributeError):
-        cause = "its fields are not those of a result"
-    raise InputError(f"{path} is damaged or is not a result file ({cause}).")
+        write_text(path, as_text(self, packed and self.format > 1))

@@ -10,7 +10,8 @@ from typing import TypeVar
 from scatterbench.data.catalog import load_registry
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.variants import find_suites, is_installed
-from scatterbench.protocol.result import SUPERSEDED, Protocol, Result, load_result
+from scatterbench.protocol.result import Protocol, Result
+from scatterbench.protocol.result_file import SUPERSEDED, load_result
 from scatterbench.ranking.board import LoadedResult, oldest_first
 from scatterbench.scoring.consistency import inconsistencies
 

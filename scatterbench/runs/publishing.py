@@ -17,7 +17,8 @@ from scatterbench.data.mapping import scratch_copy
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import anonymous, as_file_name, digest, file_digest, nearby, replacing
-from scatterbench.protocol.result import GALLERY_SUFFIX, SUPERSEDED, Result, load_result
+from scatterbench.protocol.result import Result
+from scatterbench.protocol.result_file import GALLERY_SUFFIX, SUPERSEDED, load_result
 from scatterbench.runs.job import RESULT_FILE, Job, Request
 from scatterbench.runs.reconstructions import find_reconstructions
 

@@ -11,7 +11,7 @@ from scatterbench import score
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.errors import InputError
 from scatterbench.models.reconstruct_files import reconstruct
-from scatterbench.protocol.result import load_result
+from scatterbench.protocol.result_file import load_result
 from support import cli
 
 X, Y = noise(70, (20, 28), top=4095, dtype=np.uint16), noise(70, (12, 16), seed=1)

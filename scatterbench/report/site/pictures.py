@@ -12,7 +12,7 @@ from PIL import Image
 from scatterbench.data.pairs import Frames
 from scatterbench.errors import InputError
 from scatterbench.protocol.gallery import SEQUENCE_CASES, Cases, checked_cases, load_gallery
-from scatterbench.protocol.result import GALLERY_SUFFIX
+from scatterbench.protocol.result_file import GALLERY_SUFFIX
 from scatterbench.ranking.board import Board, Row
 from scatterbench.report.site.folder import PICTURES
 from scatterbench.report.tables.cells import decimals

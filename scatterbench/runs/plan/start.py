@@ -9,7 +9,8 @@ from scatterbench.errors import InputError, ScatterbenchError
 from scatterbench.files import disguised, nearby
 from scatterbench.machine import find_devices
 from scatterbench.progress import Monitor
-from scatterbench.protocol.result import Result, StartInfo, load_result
+from scatterbench.protocol.result import Result, StartInfo
+from scatterbench.protocol.result_file import load_result
 from scatterbench.protocol.weights_file import read_weights_file
 from scatterbench.runs.job import WEIGHTS_FILE, ChosenMethod, Request, Start, cached_weights
 from scatterbench.runs.plan.methods import may_loop
