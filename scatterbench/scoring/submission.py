@@ -14,6 +14,7 @@ from scatterbench.data.importing.formats.layout import Layout
 from scatterbench.data.importing.formats.matlab import variable_name
 from scatterbench.data.importing.loading import Side
 from scatterbench.data.importing.matching.numbering import in_order
+from scatterbench.data.importing.matching.patterns import natural_order
 from scatterbench.data.importing.reader import FileEntry, Reader, naming
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.wording import counted, some, spell_shape
@@ -51,8 +52,11 @@ def find_sets(
 def _in_order(entries: list[FileEntry], split: StoredSplit) -> list[FileEntry]:
     """Files are named as an import's were, or else are numbered without gaps."""
     named = {entry.fields.get("id"): entry for entry in entries}
-    names = [str(label).rpartition("/")[2] for label in split.pairs().labels["object"]]
-    if split.spec.folder and len(names) == len(entries) == len(named.keys() & names):
+    objects = list(map(str, split.pairs().labels["object"]))
+    names = [name.rpartition("/")[2] for name in objects]
+    # Frames are stored by name. Objects out of that order are named after their copies elsewhere.
+    own_names = any(listed == sorted(listed, key=natural_order) for listed in (names, objects))
+    if split.spec.folder and own_names and len(names) == len(entries) == len(named.keys() & names):
         return [named[name] for name in names]
     return in_order(entries)
 
