@@ -41,6 +41,10 @@ Range = tuple[float, float]
 Half = Literal["left", "right"]
 
 
+class NewerFormatError(InputError):
+    """The dataset was stored by a later release, and need not be damaged."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """What turns a source frame into a stored one: crop, map `range` to [0, 1], resize, invert.
@@ -165,7 +169,7 @@ def read_imported(folder: Path) -> Imported:
     try:
         stored = json.loads(file.read_bytes())
         if (version := stored["format"]) not in (1, FORMAT):
-            raise InputError(f"{file} needs a newer scatterbench (format {version}).")
+            raise NewerFormatError(f"{file} needs a newer scatterbench (format {version}).")
         stored |= {side: _recipe(stored[side]) for side in ("speckle", "target")}
         imported = Imported(name=folder.name, **stored | {"notes": tuple(stored["notes"])})
         for split in {"train", "val", *imported.splits}:

@@ -13,7 +13,14 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from scatterbench.data.calibration import CALIBRATION_FILE, read_calibration
-from scatterbench.data.imported import DESCRIPTION_FILE, Imported, Range, Recipe, read_imported
+from scatterbench.data.imported import (
+    DESCRIPTION_FILE,
+    Imported,
+    NewerFormatError,
+    Range,
+    Recipe,
+    read_imported,
+)
 from scatterbench.data.importing.formats.limits import (
     MAX_ARRAY_BYTES,
     MAX_WHOLE_BYTES,
@@ -127,9 +134,9 @@ def unpack_bundle(source: Path, folder: Path, name: str) -> Imported:
         archive.extractall(folder, members)
         try:
             described = read_imported(folder)
+        except NewerFormatError:
+            raise UnusableError("it needs a newer scatterbench") from None
         except InputError as error:
-            if "newer" in str(error):
-                raise UnusableError("it needs a newer scatterbench") from None
             raise UnusableError(f"its description is damaged ({error.__cause__})") from None
         _check_description(described)
         for split, promised in described.splits.items():

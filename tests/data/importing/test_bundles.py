@@ -124,6 +124,13 @@ def test_a_bad_bundle_is_refused_and_stores_nothing(change, cause, empty_cache):
     assert [path.name for path in (empty_cache / "imported").iterdir() if path.is_dir()] == ["lab"]
 
 
+def test_a_damaged_bundle_is_called_that_under_any_name():
+    with zipfile.ZipFile("bad.zip", "w") as bad:
+        bad.writestr("dataset.json", "{")
+    with pytest.raises(sb.InputError, match="description is damaged"):
+        sb.import_dataset("newer", bundle="bad.zip")
+
+
 def test_a_flag_that_a_bundle_would_ignore_is_refused():
     with pytest.raises(sb.InputError, match="leave out --speckle-crop"):
         sb.import_dataset("lab", bundle="lab.zip", speckle_crop=8)
