@@ -22,7 +22,6 @@ def current_digests(folder: Path) -> tuple[str, ...]:
     Windows does not always say so: its ctime is the creation time, and a copy or a write through a
     memory map can leave the mtime. There each process reads them once.
     """
-
     calibration = list(folder.glob(CALIBRATION_FILE))
 
     def read(_: Path = folder) -> Metadata:

@@ -1,40 +1,67 @@
-"""Imports a lab's files as a dataset, which is then a suite for every method."""
+"""Imports files as a dataset, which is then a suite for every method."""
 
 import inspect
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-
-import numpy as np
+from typing import Protocol
 
 from scatterbench.data.calibration import Calibration, write_calibration
-from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Recipe, Shape
+from scatterbench.data.imported import SHEET_FILE, Half, Imported, Range, Recipe
 from scatterbench.data.importing import scaling, splitting
 from scatterbench.data.importing.bundles import unpack_bundle
 from scatterbench.data.importing.calibrating.source import read_medium
 from scatterbench.data.importing.copies import Sketches
 from scatterbench.data.importing.formats.layout import Layout, Size, as_shape
-from scatterbench.data.importing.loading import Pair, Progress, Side, halves, load_pairs
-from scatterbench.data.importing.matching import pairing
-from scatterbench.data.importing.matching.manifest import read_manifest
-from scatterbench.data.importing.matching.pairing import Match, match_entries
-from scatterbench.data.importing.matching.patterns import FileSource, find_entries, plain_name
-from scatterbench.data.importing.reader import FileEntry, Reader
-from scatterbench.data.importing.recipes.reading import PublicImport, PublicReader
+from scatterbench.data.importing.loading import Pair, Progress
+from scatterbench.data.importing.matching.pairing import Match
+from scatterbench.data.importing.matching.patterns import FileSource, plain_name
+from scatterbench.data.importing.own_files import OwnFiles, find_matches
+from scatterbench.data.importing.passes import Passes
+from scatterbench.data.importing.reader import Reader
+from scatterbench.data.importing.recipes.reading import PublicImport
 from scatterbench.data.importing.spool import Spool
 from scatterbench.data.importing.store import StackWriter, staging
 from scatterbench.data.importing.wording import counted, some
-from scatterbench.data.pairs import Frames, Labels, Pairs, finish_split, read_pairs
+from scatterbench.data.pairs import Labels, Pairs, finish_split, read_pairs
 from scatterbench.data.viewing import draw_splits
 from scatterbench.errors import InputError, unknown
 from scatterbench.plugin.registry import Registry
 
-# The presets are sized for frames of this side. Up to a few times the work needs no remark.
-USUAL_SIDE, NOTABLE_WORK = 64, 4
 
-Keep = Callable[[Frames], None]
+class Importable(Protocol):
+    """All in which a lab's own files and a public set differ."""
+
+    @property
+    def matches(self) -> Sequence[Match]:
+        """The files, paired."""
+
+    @property
+    def colour(self) -> bool:
+        """Whether frames are stored as RGB."""
+
+    @property
+    def if_grey(self) -> str:
+        """The end of the refusal of grey frames, where colour was expected."""
+
+    def reader(self, layout: Layout, scratch: Path) -> Reader:
+        """For the files of one side."""
+
+    def recipes(self, train: Sequence[Pair], speckles: Spool, targets: Spool) -> list[Recipe]:
+        """How the speckle is stored, and how the targets are."""
+
+    def advice(self, speckle: Recipe, target: Recipe) -> list[str]:
+        """Notes on flags that would suit these frames."""
+
+    def labels(self, pairs: Sequence[Pair], speckles: Spool, objects: Mapping[str, str]) -> Labels:
+        """Of one split. `objects` is what `find_objects` returns."""
+
+    def calibrate(self, train: Pairs, recipe: Recipe) -> Calibration | None:
+        """The medium, fitted to the training pairs, whose speckle has that recipe."""
+
+    def credited(self, imported: Imported) -> Imported:
+        """The description, with any licence, citation and public name."""
 
 
 def import_dataset(
@@ -144,53 +171,38 @@ def import_dataset(
     notes: list[str] = []
     if colour and matrix is not None:
         raise InputError("A transmission matrix holds for one wavelength: leave out --colour.")
-    calibrate: Callable[[Pairs, Recipe], Calibration | None] | None
-    if recipe is None and from_ is None:
-        public, calibrate = None, read_medium(psf, matrix, notes)
-    else:
-        _require_only(given, "recipe", "from_")
-        public = PublicImport.of(recipe, from_, notes)
-        colour, calibrate = True, public.calibrate
-
+    source: Importable
     with staging(name, replace, installed) as folder, ExitStack() as opened:
-        sources = speckle, target, side_by_side, manifest
-        reader: Callable[[Layout, Path], Reader]
-        if public:
-            matches, reader = public.download.matches, partial(PublicReader, public.public.name)
+        if recipe is None and from_ is None:
+            named = speckle, target, side_by_side, manifest
+            medium = read_medium(psf, matrix, notes)
+            matches = find_matches(named, split_names or {}, skip_unpaired, notes)
+            source = OwnFiles(medium, matches, colour, speckle_range, target_range, invert_target)
         else:
-            matches = _find_matches(sources, split_names or {}, skip_unpaired, notes)
-            reader = partial(Reader, colour=colour)
-        splitting.check_unseen(matches, held_out)
+            _require_only(given, "recipe", "from_")
+            source = PublicImport.of(recipe, from_, notes)
+        splitting.check_unseen(source.matches, held_out)
 
         layouts = (
             Layout("--speckle-", speckle_axes, as_shape(speckle_shape), stacked=True),
             Layout("--target-", target_axes, as_shape(target_shape), stacked=True),
         )
-        first, second = (opened.enter_context(reader(layout, folder)) for layout in layouts)
-
-        def read(lap: int, speckle_to: Keep, target_to: Keep) -> tuple[list[Pair], Spool, Spool]:
-            """The sources are read twice, to survey and to store, so no frame waits on disk."""
-            speckles = Spool(
-                "speckle", as_shape(speckle_crop), as_shape(speckle_size), speckle_to, colour
-            )
-            targets = Spool("target", None, as_shape(target_size), target_to, colour)
-            sides = Side(first, speckles), Side(second, targets)
-            if side_by_side is not None:
-                cut = partial(halves, speckle_half=speckle_half)
-                sides = (Side(first, speckles, targets, cut=cut),) * 2
-            pairs = load_pairs(
-                matches, *sides, sequences, lambda i, n: progress(lap * n + i, 2 * n)
-            )
-            return pairs, speckles, targets
+        readers = [opened.enter_context(source.reader(layout, folder)) for layout in layouts]
+        spool = partial(Spool, colour=source.colour)
+        new_spools = (
+            partial(spool, "speckle", as_shape(speckle_crop), as_shape(speckle_size)),
+            partial(spool, "target", None, as_shape(target_size)),
+        )
+        half = None if side_by_side is None else speckle_half
+        passes = Passes(source.matches, readers, new_spools, half, sequences, progress)
 
         speckle_sketches, target_sketches = Sketches(thumbnails=False), Sketches()
         # Otherwise a copied frame goes with its object, and need not be recognised.
         sketch_speckle = speckle_sketches.add if keep_seen_objects else lambda frame: None
-        pairs, speckles, targets = read(0, sketch_speckle, target_sketches.add)
-        notes += dict.fromkeys([*first.notes.values(), *second.notes.values()])
-        if colour and not (first.saw_colour or second.saw_colour):
-            advice = f"but {recipe} is in colour" if public else "so leave out --colour"
-            raise InputError(f"Every frame is grey, {advice}.")
+        pairs, (speckles, targets) = passes.survey(sketch_speckle, target_sketches.add)
+        notes += dict.fromkeys(note for reader in readers for note in reader.notes.values())
+        if source.colour and not any(reader.saw_colour for reader in readers):
+            raise InputError(f"Every frame is grey, {source.if_grey}.")
         if targets.recipe.luma:
             notes.append("To keep the colours, add --colour.")
         objects = splitting.find_objects(pairs, targets, target_sketches, speckles)
@@ -201,28 +213,19 @@ def import_dataset(
         splitter = splitting.Splitter(speckles, frames, objects, seed, keep_seen_objects, notes)
         splits = splitter.split(pairs, held_out)
 
-        if public:
-            recipes = public.as_prepared(speckles), public.as_prepared(targets)
-            labels = {s: public.labels(splits[s], speckles) for s in splits}
-        else:
-            inputs, wanted = ([p.row(s) for p in splits["train"]] for s in ("speckle", "target"))
-            recipes = (
-                scaling.speckle_recipe(speckles, inputs, speckle_range),
-                scaling.target_recipe(targets, wanted, target_range, invert_target),
-            )
-            labels = {s: _labels(splits[s], objects) for s in splits}
+        recipes = source.recipes(splits["train"], speckles, targets)
         notes += map(scaling.describe_recipe, ("Speckle", "Targets"), recipes)
-        notes += scaling.describe_clipping(targets, recipes[1])
-        notes += [] if public else _describe_work(recipes[0].shape, recipes[1].shape)
+        notes += scaling.describe_clipping(targets, recipes[1]) + source.advice(*recipes)
         with (
             StackWriter(folder, splits, "speckle", recipes[0]) as speckle_writer,
             StackWriter(folder, splits, "target", recipes[1]) as target_writer,
         ):
-            again = read(1, speckle_writer.write, target_writer.write)[1:]
-        if [spool.fingerprints for spool in again] != [speckles.fingerprints, targets.fingerprints]:
-            raise InputError("The files changed during the import. Import them once they are done.")
-        metadata = {s: finish_split(folder / s, labels[s]) for s in splits}
-        if calibrate and (fitted := calibrate(read_pairs(folder / "train"), recipes[0])):
+            passes.store(speckle_writer.write, target_writer.write)
+        metadata = {
+            split: finish_split(folder / split, source.labels(members, speckles, objects))
+            for split, members in splits.items()
+        }
+        if fitted := source.calibrate(read_pairs(folder / "train"), recipes[0]):
             write_calibration(folder / "train", fitted)
 
         imported = Imported(
@@ -231,12 +234,12 @@ def import_dataset(
             rank_by=rank_by,
             speckle=recipes[0],
             target=recipes[1],
-            speckle_half=None if side_by_side is None else speckle_half,
+            speckle_half=half,
             speckle_axes=speckle_axes,
             splits=metadata,
             notes=tuple(notes),
         )
-        return _finish(public.credited(imported) if public else imported, folder)
+        return _finish(source.credited(imported), folder)
 
 
 def _finish(imported: Imported, folder: Path) -> Imported:
@@ -255,39 +258,6 @@ def _require_only(arguments: Mapping[str, object], *allowed: str) -> None:
             raise InputError(f"--{allowed[0]} settles everything, so leave out --{flag}.")
 
 
-def _find_matches(
-    sources: Sequence[FileSource | None], names: Mapping[str, str], skip: bool, notes: list[str]
-) -> list[Match]:
-    """`sources` are the speckle, the target, the side-by-side images and the manifest."""
-
-    def entries(source: FileSource) -> list[FileEntry]:
-        return splitting.name_splits(find_entries(source, notes), names)
-
-    match sources:
-        case None, None, None, manifest if manifest is not None:
-            return read_manifest(Path(manifest), names, notes)
-        case None, None, images, None if images is not None:
-            return [
-                Match(dict(key), both, both)
-                for key, both in pairing.bundle(entries(images)).items()
-            ]
-        case speckle, target, None, None if speckle is not None and target is not None:
-            if (speckles := entries(speckle)) == (targets := entries(target)):
-                raise InputError(f"--speckle and --target name the same data: {some(speckles)}.")
-            return match_entries(speckles, targets, "speckle", notes, skip)
-    raise InputError("Give --speckle with --target, or --side-by-side, or --manifest.")
-
-
-def _labels(pairs: Sequence[Pair], objects: Mapping[str, str]) -> Labels:
-    labels = {"object": np.array([objects[pair.name] for pair in pairs])}
-    if pairs[0].condition is not None:
-        labels["condition"] = np.array([pair.condition for pair in pairs])
-    if pairs[0].frame is not None:
-        labels["frame"] = np.array([pair.frame for pair in pairs])
-        labels["sequence"] = np.cumsum(labels["frame"] == 0) - 1
-    return labels
-
-
 def _describe_pairs(pairs: Sequence[Pair], objects: Mapping[str, str]) -> str:
     found = f"Found {counted(len(pairs), 'pair')} of {counted(len({*objects.values()}), 'object')}"
     if starts := sum(pair.frame == 0 for pair in pairs):
@@ -295,13 +265,3 @@ def _describe_pairs(pairs: Sequence[Pair], objects: Mapping[str, str]) -> str:
     if conditions := dict.fromkeys(p.condition for p in pairs if p.condition is not None):
         found += f", under the conditions {some(conditions, 10)}"
     return f"{found}."
-
-
-def _describe_work(speckle: Shape, target: Shape) -> list[str]:
-    """Networks work at the larger of the two sizes."""
-    times = math.prod(map(max, speckle, target)) / USUAL_SIDE**2
-    note = (
-        f"Networks do {times:,.0f} times the work on these frames as on {USUAL_SIDE}×{USUAL_SIDE}, "
-        "where a quick run takes minutes. --speckle-crop and --target-size make them smaller."
-    )
-    return [note] if times > NOTABLE_WORK else []

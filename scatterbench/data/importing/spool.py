@@ -33,7 +33,7 @@ class Spool(ExitStack):
     """One side's frames, cropped and resized but still in the source's units.
 
     They are turned grey, unless `colour` is set. Each is passed to `keep`. Without that, they
-    wait on disk for `read`.
+    wait on disk for `read`. Without `peaks`, the work that `peak` needs is saved.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Spool(ExitStack):
         size: Shape | None = None,
         keep: Callable[[Frames], object] | None = None,
         colour: bool = False,
+        peaks: bool = True,
     ) -> None:
         super().__init__()
         for shape in filter(None, (crop, size)):
@@ -53,6 +54,7 @@ class Spool(ExitStack):
         self.fingerprints: list[bytes] = []
         self.extremes: list[Range] = []
         self._brightest: list[Frames] = []
+        self._peaks = peaks and noun == "speckle"
         self.recipe: Recipe
         if keep is None:
             self._file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -82,7 +84,7 @@ class Spool(ExitStack):
         self.extremes.append(finite_span(frame, where))
         self.entries.append(entry)
         self.fingerprints.append(hashlib.sha256(frame.data).digest()[:16])
-        if self.noun == "speckle":
+        if self._peaks:
             self._brightest.append(_brightest_values(frame))
         self._keep(resized(frame, self.size) if self.size else frame)
 

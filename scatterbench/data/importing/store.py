@@ -75,9 +75,13 @@ def staging(name: str, replace: bool, installed: Registry) -> Iterator[Path]:
             )
         (work / "new").mkdir()
         yield work / "new"
-        if folder.exists():
-            folder.rename(work / "replaced")
-        (work / "new").rename(folder)
+        try:
+            if folder.exists():
+                folder.rename(work / "replaced")
+            (work / "new").rename(folder)
+        finally:  # The earlier import must not go with the workspace unless it was replaced.
+            if (work / "replaced").exists() and not folder.exists():
+                (work / "replaced").rename(folder)
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 """What is stored does not depend on the exposure, and is written once."""
 
 import zipfile
+from pathlib import Path
 from unittest import mock
 
+import imagecodecs
 import numpy as np
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data.lab_files import noise, stored
+from data.lab_files import noise, save, stored
+from scatterbench.data.importing import passes
 from scatterbench.data.importing.importer import import_dataset
 from scatterbench.data.pairs import as_float
 from scatterbench.errors import InputError
@@ -111,6 +114,34 @@ def test_each_frame_is_written_once():
     before = psutil.Process().io_counters().write_chars
     import_dataset("lab", "x.npy", "y.npy")
     assert 1 <= (psutil.Process().io_counters().write_chars - before) / frames.nbytes < 1.2
+
+
+@pytest.mark.parametrize("options", [{}, {"speckle_crop": 16, "target_size": 8}])
+def test_a_small_set_is_decoded_once_and_a_large_one_twice_to_the_same_dataset(
+    options, monkeypatch
+):
+    save("x/{}.png", speckle(4095))
+    save("y/{}.png", Y)
+    monkeypatch.setattr(imagecodecs, "png_decode", mock.Mock(wraps=imagecodecs.png_decode))
+    once = import_dataset("lab", "x", "y", **options)
+    assert imagecodecs.png_decode.call_count == 24
+    monkeypatch.setattr(passes, "HELD_BYTES", 12 * 16 * 16 * 2 - 1)
+    assert import_dataset("lab", "x", "y", replace=True, **options) == once
+    assert imagecodecs.png_decode.call_count == 24 + 48
+
+
+def test_an_import_that_cannot_take_its_place_leaves_the_earlier_one(monkeypatch):
+    earlier, rename = imported(speckle(255))[1], Path.rename
+
+    def refuse_the_new(path, place):
+        if path.name == "new":
+            raise PermissionError("A virus scanner has it open")
+        return rename(path, place)
+
+    monkeypatch.setattr(Path, "rename", refuse_the_new)
+    with pytest.raises(PermissionError):
+        imported(speckle(200))
+    np.testing.assert_array_equal(as_float(stored()["test"].speckle), earlier)
 
 
 def test_files_that_change_during_the_import_are_refused():

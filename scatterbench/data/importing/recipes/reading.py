@@ -1,6 +1,6 @@
 """The public sets by name, and what an import or a reconstruction needs of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from scatterbench.data.importing.formats.display import Display
 from scatterbench.data.importing.formats.layout import Layout
 from scatterbench.data.importing.formats.limits import UnusableError
 from scatterbench.data.importing.loading import Pair
+from scatterbench.data.importing.matching.pairing import Match
 from scatterbench.data.importing.reader import FileEntry, Reader, naming
 from scatterbench.data.importing.recipes.diffusercam import DIFFUSERCAM
 from scatterbench.data.importing.recipes.fog_chamber import FOG_CHAMBER
@@ -57,11 +58,12 @@ class PublicReader(Reader):
 
 @dataclass(frozen=True)
 class PublicImport:
-    """One folder of a public set, on its way through the importer."""
+    """An `Importable`: one folder of a public set."""
 
     public: PublicSet
     download: Download
     notes: list[str]
+    colour = True
 
     @classmethod
     def of(cls, name: str | None, folder: str | Path | None, notes: list[str]) -> "PublicImport":
@@ -74,11 +76,25 @@ class PublicImport:
                 raise InputError(f"{folder} holds no pair of the {split} split of {name}.")
         return cls(public, download, notes)
 
-    def as_prepared(self, spool: Spool) -> Recipe:
-        """No scale is fitted: the authors' values stay."""
-        return replace(spool.recipe, public_set=self.public.name)
+    @property
+    def matches(self) -> Sequence[Match]:
+        return self.download.matches
 
-    def labels(self, pairs: Sequence[Pair], speckles: Spool) -> Labels:
+    @property
+    def if_grey(self) -> str:
+        return f"but {self.public.name} is in colour"
+
+    def reader(self, layout: Layout, scratch: Path) -> Reader:
+        return PublicReader(self.public.name, layout, scratch)
+
+    def recipes(self, train: Sequence[Pair], speckles: Spool, targets: Spool) -> list[Recipe]:
+        """No scale is fitted: the authors' values stay."""
+        return [replace(spool.recipe, public_set=self.public.name) for spool in (speckles, targets)]
+
+    def advice(self, speckle: Recipe, target: Recipe) -> list[str]:
+        return []
+
+    def labels(self, pairs: Sequence[Pair], speckles: Spool, objects: Mapping[str, str]) -> Labels:
         """Objects are the authors', so the search for copies has no say in the test's digest."""
         fields = [speckles.entries[pair.input].fields for pair in pairs]
         names = {"object": "id", "condition": "condition", "category": "category"}
@@ -104,7 +120,7 @@ class PublicImport:
         if not whole:
             standing = (
                 f"This is PARTIAL, and not the published set: it has "
-                f"{counted(len(self.download.matches), 'pair')} of {public.pairs:,}. Its results "
+                f"{counted(len(self.matches), 'pair')} of {public.pairs:,}. Its results "
                 f"are recorded as {known_as}, and cannot be compared with published figures."
             )
         credit = f"Licence: {public.licence}.", f"Citation: {public.citation}."
