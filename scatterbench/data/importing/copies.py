@@ -6,6 +6,7 @@ Distances are shares of the set's typical one, which a background common to all 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,8 @@ Values = NDArray[Any]
 THUMBNAIL_SIDE, PROJECTION_SIDE, SEARCH_DIMENSIONS = 32, 16, 64
 # The search keeps this many neighbours of each frame, and the nearer half may be its copies.
 NEIGHBOURS, SEARCH_ROUNDS, BLOCK = 8, 8, 256
+# Each thread holds a block's working memory, some 30 MB.
+THREADS = 2
 # Distances, in typical ones, below which frames are the same to the eye, close, or worth a look.
 FAINT, CLOSE, RELATED = 0.025, 0.3, 0.6
 # Frames within reach are retakes if so little is left between them after a shift, or saturation.
@@ -139,11 +142,14 @@ class _Points:
 
     def map(self, measure: Callable[..., Values], *rows: Rows) -> Values:
         """Measure stacks of sketches, a stack for each list of rows, a block at a time."""
-        measured = []
-        for start in range(0, rows[0].size or 1, BLOCK):
+
+        def block(start: int) -> Values:
             parts = (part.flat[start : start + BLOCK].tolist() or [0] for part in rows)
             stacks = (np.array([self.sketches[row] for row in part], np.float32) for part in parts)
-            measured.append(measure(*stacks))
+            return measure(*stacks)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            measured = list(pool.map(block, range(0, rows[0].size or 1, BLOCK)))
         return np.concatenate(measured)[: rows[0].size]
 
     def distance(self, first: Rows, second: Rows) -> Values:
