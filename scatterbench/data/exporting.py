@@ -10,7 +10,7 @@ import numpy as np
 
 from scatterbench.data.calibration import to_arrays
 from scatterbench.data.catalog import load_registry
-from scatterbench.data.importing.bundles import write_bundle
+from scatterbench.data.importing.bundles import TEACHING, write_bundle
 from scatterbench.data.importing.formats.matlab import variable_name
 from scatterbench.data.library import StoredSplit, open_split
 from scatterbench.data.mapping import write_npy
@@ -75,7 +75,10 @@ def export_dataset(
         spec = find_dataset(name, registry)
         wanted = {split: (spec, split) for split in spec.splits}
     origin = next(iter(wanted.values()))[0].origin
-    signature = f"scatterbench dataset {name}, {origin}"
+    # A challenge is another kind of file, so that a forgotten flag cannot put the answers in it.
+    signature = (
+        f"scatterbench {'challenge' if without_test_targets else 'dataset'} {name}, {origin}"
+    )
     check_output(path, [*WRITERS, ".zip"], lambda file: _signature(file) == signature, replace)
     if is_bundle and spec.folder:  # An import's identity is that of all its frames.
         wanted, preset = {s: (registry.datasets[spec.name], s) for s in spec.splits}, "quick"
@@ -87,7 +90,8 @@ def export_dataset(
             WRITERS[path.suffix.lower()](scratch, list(_members(splits)), signature)
     say(f"{name}: {origin_in_words(origin)}")
     for part, split in splits.items():
-        say(describe_split(part, split.pairs()))
+        withheld = without_test_targets and part not in TEACHING
+        say(describe_split(part, split.pairs()) + " (withheld)" * withheld)
     return path
 
 

@@ -73,6 +73,16 @@ def test_a_challenge_holds_no_test_target(monkeypatch):
     ]
 
 
+def test_a_forgotten_flag_does_not_put_the_answers_in_a_challenge():
+    import_lab()
+    lines = []
+    sb.export_dataset("lab", "challenge.zip", without_test_targets=True, say=lines.append)
+    assert [line.split(":")[0] for line in lines if line.endswith("(withheld)")] == ["test"]
+    with pytest.raises(sb.InputError, match="--replace"):
+        sb.export_dataset("lab", "challenge.zip")
+    assert "test/target.npy" not in zipfile.ZipFile("challenge.zip").namelist()
+
+
 def test_a_challenge_whose_answers_are_in_its_training_data_is_refused():
     rng = np.random.default_rng(0)
     target, splits = rng.random((12, 12, 13)), ("train", "val", "test")
