@@ -178,34 +178,34 @@ class Row:
 class Board:
     """The rows of one protocol. A board that is not `ranked` has had no tests.
 
-    Rows that were `left_out` are not shown, but others are still compared with them.
+    Rows that were `left_out` are not shown, but others are still compared with them. It has a
+    `distinction` only if another board has the same title and preset.
     """
 
     protocol: Protocol
     metrics: Mapping[str, MetricInfo]
     rows: Sequence[Row]
     ranked: bool
-    has_namesake: bool = False
+    distinction: str = ""
     pairs: Sequence[Pairing] = ()
     left_out: Sequence[Row] = ()
 
     @cached_property
     def context(self) -> str:
-        """Names the board, with its protocol's id if another has the same suite and preset."""
-        protocol = self.protocol
-        context = f"{protocol.title}, {protocol.preset} preset, {protocol.origin_in_words}"
-        if self.has_namesake:
-            return f"{context}, data seed {protocol.data_seed}, protocol {protocol.id[:8]}"
-        return context
+        """Names the board, and says what kind of data it rests on."""
+        return context_of(self.protocol.title, self.protocol, self.distinction)
 
     @cached_property
     def reference(self) -> Row | None:
         rows = (*self.rows, *self.left_out)
         return next((r for r in rows if r.method.role == "reference" and r.finished), None)
 
-    @property
+    @cached_property
     def machines(self) -> list[Machine]:
-        return sorted({machine for row in self.rows for machine in row.timings}, key=repr)
+        """Those that timed any row. The one that timed the most methods comes first."""
+        methods = [row for row in self.rows if row.method.role == "method"]
+        found = {machine for row in self.rows for machine in row.timings}
+        return sorted(found, key=lambda m: (-sum(m in row.timings for row in methods), repr(m)))
 
     def metrics_of(self, set_name: str) -> list[str]:
         """The per-image metrics of a set, with the one that ranks it first."""
@@ -230,6 +230,16 @@ class Board:
             return mean is None, sign * (mean or 0), row.name
 
         return sorted(self.rows, key=place)
+
+    def scored(self, set_name: str) -> list[Row]:
+        """The rows that have a score on a set, best first."""
+        rows = self.in_order(set_name)
+        return [row for row in rows if row.summary(set_name, self.protocol.rank_by)]
+
+
+def context_of(title: str, protocol: Protocol, distinction: str) -> str:
+    parts = (title, f"{protocol.preset} preset", protocol.origin_in_words, distinction)
+    return ", ".join(filter(None, parts))
 
 
 def oldest_first(runs: Iterable[LoadedResult]) -> list[LoadedResult]:

@@ -13,6 +13,7 @@ from scatterbench.plugin.variants import find_suites, is_installed
 from scatterbench.protocol.result import Protocol, Result
 from scatterbench.protocol.result_file import SUPERSEDED, load_result
 from scatterbench.ranking.board import LoadedResult, oldest_first
+from scatterbench.ranking.namesakes import import_names, plain_name
 from scatterbench.scoring.consistency import inconsistencies
 
 T = TypeVar("T")
@@ -104,11 +105,16 @@ def of_suites(runs: Sequence[LoadedResult], suites: Collection[str]) -> list[Loa
 def _named(selector: str, protocols: Collection[Protocol]) -> list[Protocol]:
     """Those that were tested on a suite with any options, or on a point of a grid."""
     found = [one for one in protocols if selector in (one.suite, one.suite.partition("[")[0])]
-    if not found and is_installed(selector, registry := load_registry()):
+    registry = load_registry()
+    if not found and is_installed(selector, registry):
         points = find_suites(selector, registry)
         found = [
             one for one in protocols if one.suite in (p.recorded_label(one.preset) for p in points)
         ]
+    if any(spec.folder and spec.name == plain_name(selector) for spec in registry.datasets):
+        # The results of another import may go by the same name.
+        owners = ((one, import_names(one)) for one in found)
+        found = [one for one, names in owners if not names or plain_name(selector) in names]
     if not found:
         raise unknown("suite among these results:", selector, {one.suite for one in protocols})
     return found

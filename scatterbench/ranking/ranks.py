@@ -133,7 +133,7 @@ def _widened(ci95: float, seed_means: ArrayLike, usual_spread: float) -> float:
 def _pairs(board: Board, name: str, objects: Sequence[object]) -> Iterator[Pairing]:
     """Each verdict follows from its two rows alone."""
     metric, clusters = board.protocol.rank_by, numbered(objects)
-    scores = {row.name: seed_scores(row.finished, name, metric) for row in _rivals(board, name)}
+    scores = {row.name: seed_scores(row.finished, name, metric) for row in board.scored(name)}
     for first, second in combinations(scores, 2):
         found = difference(scores[first], scores[second], clusters)
         ahead = (found.value > 0) == board.higher_is_better(metric)
@@ -141,13 +141,9 @@ def _pairs(board: Board, name: str, objects: Sequence[object]) -> Iterator[Pairi
         yield Pairing(name, first, second, found.value, found.ci95, found.p, verdict)
 
 
-def _rivals(board: Board, name: str) -> list[Row]:
-    return [row for row in board.in_order(name) if row.summary(name, board.protocol.rank_by)]
-
-
 def ranks_on(board: Board, name: str) -> dict[str, Rank]:
     """Each row's rank on a set, by name, as the board's pairs imply it."""
-    places = {row.name: place for place, row in enumerate(_rivals(board, name), 1)}
+    places = {row.name: place for place, row in enumerate(board.scored(name), 1)}
     verdicts: dict[str, dict[int, str]] = {row: {} for row in places}
     p_next = {}
     for pair in (pair for pair in board.pairs if pair.set == name):

@@ -97,4 +97,4 @@ def _sliced(board: Board, name: str, images: NDArray[np.intp]) -> Board:
 
     finished = (row for row in board.rows if row.finished)
     rows = [Row(row.name, [*map(cut, row.finished)], remarks=row.remarks) for row in finished]
-    return replace(ranked_board(rows), has_namesake=board.has_namesake)
+    return replace(ranked_board(rows), distinction=board.distinction)

@@ -19,7 +19,8 @@ def turns_of(row: Row, machine: Machine) -> Turns | None:
     latency = row.timings[machine].latency_ms
     if "history" in row.method.uses and latency.sustained > latency.median:
         return None
-    sound = (run for run in row.runs if run.machine == machine and not run.problems)
+    # `time` marks the oldest run that still has its weights, so a later run's turns are newer.
+    sound = (run for run in reversed(row.runs) if run.machine == machine and not run.problems)
     return next((run.result.turns for run in sound if run.result.turns), None)
 
 
@@ -29,10 +30,15 @@ def latency_ms(row: Row, machine: Machine) -> float:
     return median(turns.latency_ms) if turns else row.timings[machine].latency_ms.sustained
 
 
+def is_busy(row: Row, machine: Machine) -> bool:
+    """Whether that figure is from a moment when other work competed, and so is not ranked."""
+    return row.timings[machine].busy and not turns_of(row, machine)
+
+
 def speed_ranks(rows: Sequence[Row], machine: Machine) -> dict[str, Rank]:
     """Of each method that was timed on `machine`, in turns or while it was idle."""
     timed = (row for row in rows if row.method.role == "method" and machine in row.timings)
-    rivals = [row for row in timed if turns_of(row, machine) or not row.timings[machine].busy]
+    rivals = [row for row in timed if not is_busy(row, machine)]
     places = dict(enumerate(sorted(rivals, key=lambda r: (latency_ms(r, machine), r.name)), 1))
     paces = {row.name: (latency_ms(row, machine), turns_of(row, machine)) for row in rivals}
 

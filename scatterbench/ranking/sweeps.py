@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Literal, NamedTuple
@@ -10,11 +10,17 @@ from typing import Literal, NamedTuple
 from scatterbench.plugin.options import Value
 from scatterbench.plugin.variants import spell_data, with_options
 from scatterbench.protocol.result import Protocol
-from scatterbench.ranking.board import Board, Row, in_metrics, latest_metrics
+from scatterbench.ranking.board import Board, Row, context_of, in_metrics, latest_metrics
 
 # Where the option is changed: in training and testing alike, or in only one. A "label" is no
 # option: it slices one set's images.
 Varies = Literal["both", "testing", "training", "label"]
+HOW: dict[Varies, str] = {
+    "both": "Trained and tested at each value.",
+    "testing": "Trained on the same data throughout, and tested at each value.",
+    "training": "Trained at each value, and tested on the same images.",
+    "label": "Each column holds the images with that value, whose number is in brackets.",
+}
 
 
 class Curve(NamedTuple):
@@ -45,12 +51,14 @@ class Sweep:
 
     @property
     def context(self) -> str:
-        protocol = self.boards[0].protocol
-        context = f"{self.name}, {protocol.preset} preset, {protocol.origin_in_words}"
-        named = next((board.protocol for board in self.boards if board.has_namesake), None)
-        if named:
-            return f"{context}, data seed {named.data_seed}, protocol {named.id[:8]}"
-        return context
+        distinction = next((board.distinction for board in self.boards if board.distinction), "")
+        return context_of(self.name, self.boards[0].protocol, distinction)
+
+    @property
+    def how(self) -> str:
+        """A sentence on what differs from point to point."""
+        same_images = all(b.protocol.sets == self.boards[0].protocol.sets for b in self.boards)
+        return HOW["training" if self.varies == "both" and same_images else self.varies]
 
     @property
     def sets(self) -> list[str]:
@@ -61,6 +69,12 @@ class Sweep:
         """The rows of every point, for what the points share: the metrics and their directions."""
         rows = [row for board in self.boards for row in board.rows]
         return Board(self.boards[0].protocol, latest_metrics(rows), rows, ranked=False)
+
+    @property
+    def boards_of_curves(self) -> list[Board]:
+        """Its boards without the rows that took no part, which the suite's own board may have."""
+        names = {row.name for _, rows in self._methods for row in rows if row}
+        return [replace(b, rows=[r for r in b.rows if r.name in names]) for b in self.boards]
 
     def curves(self, set_name: str | None = None, metric: str | None = None) -> list[Curve]:
         """One for each method, best first; by default on the first set, in the ranking metric."""

@@ -1,1 +1,1 @@
-"""From result files to rankings, boards and the regression gate."""
+"""Ranked boards as tables, charts, figures for a paper, and a site."""

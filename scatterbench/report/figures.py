@@ -241,11 +241,12 @@ def _beside_quote(board: Board, quote: QuoteSpec, row: Row) -> Iterator[Entry]:
         latency = timing.latency_ms.sustained
         costs = {"latency_ms": latency, "fps": 1000 / latency}
         conditions = [f"Timed on {machine}."]
-        if training := row.finished[0].result.training:
+        runs = [run for run in row.runs if run.machine == machine and run.result.training]
+        if training := min(runs or row.finished, key=lambda run: run.result.seed).result.training:
             costs["train_hours"] = training.seconds / 3600
             costs["train_memory_mb"] = training.peak_memory_mb
             costs["million_parameters"] = training.parameters / 1e6
-            if training.hardware != machine.hardware:
+            if any(key.startswith("train_") for key in quote.columns):
                 conditions.append(f"Trained on {training.hardware}.")
         figures = {key: Figure(costs.get(key)) for key in quote.columns} | scores
         yield row_entry(row, figures, conditions + [BUSY] * timing.busy)

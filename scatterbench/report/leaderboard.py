@@ -1,6 +1,5 @@
 """Result files in, ranked boards out, in any format."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +14,7 @@ from scatterbench.files import write_text
 from scatterbench.plugin.quotes import QuoteSpec
 from scatterbench.ranking.board import Board
 from scatterbench.ranking.collect import ResultSources, collect, of_suites
+from scatterbench.ranking.namesakes import told_apart
 from scatterbench.ranking.ranks import ranked_board
 from scatterbench.ranking.rows import rows_by_protocol
 from scatterbench.ranking.selection import matches, select_rows
@@ -199,9 +199,7 @@ def leaderboard(
     if not runs:
         raise IncomparableError("There are no results to rank. `scatterbench run` makes some.")
     boards = [ranked_board(rows) for rows in rows_by_protocol(of_suites(runs, suites))]
-    shared = Counter(board.context for board in boards)
-    boards = [replace(board, has_namesake=shared[board.context] > 1) for board in boards]
-    boards.sort(key=lambda board: board.context)
+    boards = sorted(told_apart(boards), key=lambda board: board.context)
     patterns = [method] if isinstance(method, str) else method
     boards = select_rows(boards, patterns, rename or {}, {run.result.method.label for run in runs})
     sweeps = [

@@ -43,9 +43,8 @@ def test_a_part_is_stored_once_and_read_from_its_whole():
     assert sets["star"].scores["psnr"] == np.compress(stars, sets["shapes"].scores["psnr"]).tolist()
 
 
-def test_the_submitted_results_average_at_most_100_kb():
-    files = list(ROOT.glob("leaderboards/submitted/*/*"))
-    assert sum(f.stat().st_size for f in files) <= 100_000 * sum(f.suffix == ".json" for f in files)
+def test_the_leaderboards_stay_under_40_mb():
+    assert sum(file.stat().st_size for file in ROOT.glob("leaderboards/**/*.*")) < 40e6
 
 
 @given(st.lists(st.floats(-99, 99).map(lambda x: round(x, 7)), min_size=1, max_size=20))

@@ -11,9 +11,9 @@ import scatterbench as sb
 from scatterbench.plugin.variants import with_options
 from scatterbench.ranking.slices import round_edges
 from scatterbench.report.tables.run import run_tables
-from support import ROOT, cli
+from support import cli
 
-DEFAULTS = {"depth": 2.5, "photons": 2000}
+DEFAULTS = {"depth": 2.5, "photons": 2000, "train": 5600}
 
 
 def point(psnr, tested=None, trained=None, label="net", pairs="same", **settings):
@@ -57,6 +57,15 @@ def test_a_sweep_of_the_training_data_on_one_test_set():
     results = [point(21, {}, {"photons": 20}), point(23, {}, {"photons": 200})]
     expected = {"fidelity trained on fidelity[photons=20|200]": {"net": pytest.approx([21, 23])}}
     assert sweeps(results) == expected
+
+
+def test_a_sweep_says_so_if_its_test_images_stay_the_same():
+    def fewer(content):
+        content["protocol"]["sets"]["digits"]["parameters"] = {}
+
+    sized = [made_up.edited(point(22, {"train": 100}), fewer), point(25)]
+    assert "tested on the same images" in sb.leaderboard(sized).sweeps[0].how
+    assert "tested at each" in sb.leaderboard([point(33, {"depth": 1}), point(25)]).sweeps[0].how
 
 
 def test_a_grid_of_two_options_has_a_sweep_along_the_longer():
@@ -114,9 +123,9 @@ def test_the_gate_keeps_a_transfer_apart_from_the_suites_own_run():
     assert {c.suite for c in checks if c.verdict == "regression"} == {both[0].protocol.title}
 
 
-def test_slices_are_the_means_and_intervals_of_their_images():
-    folder = ROOT / "leaderboards/submitted/fidelity"
-    files = [next(folder.glob(f"{name}-quick-seed0-*.json")) for name in ("ridge", "mean-image")]
+def test_slices_are_the_means_and_intervals_of_their_images(tmp_path):
+    made = [made_up.result("ridge", trained=False), made_up.controls()[2]]
+    files = sorted(made_up.save(tmp_path, made).glob("*/*.json"))
     [sweep] = sb.leaderboard(files, by="optical_depth=3,1").sweeps
     assert sweep.values == ["< 1", "1 to 3", "≥ 3"]
     digits = sb.load_result(files[0]).sets["digits"]
@@ -129,10 +138,11 @@ def test_slices_are_the_means_and_intervals_of_their_images():
     floor = np.array(sb.load_result(files[1]).sets["digits"].scores["psnr"])[depth >= 3]
     assert verdicts.title.endswith("optical_depth ≥ 3")
     assert verdicts.lines[0].cells[-1].value == pytest.approx((thick - floor).mean())
-    assert sb.leaderboard(files, by="category").sweeps[0].values == list("0123456789")
+    made_up.result(suite="generalization").save(shapes := tmp_path / "shapes.json")
+    assert sb.leaderboard(shapes, by="category").sweeps[0].values == sorted(made_up.SHAPES)
     assert "$\\geq$ 3" in sb.leaderboard(files, by="optical_depth=3").render("latex")
     for by, cause in (("depth", "optical_depth"), ("category=1", "words"), ("object=a", "numbers")):
-        outcome = cli("leaderboard", *files, "--by", by)
+        outcome = cli("leaderboard", shapes, "--by", by)
         assert (outcome.exit_code, cause in outcome.stderr) == (2, True)
 
 

@@ -1,7 +1,6 @@
 """Is A better than B? The answer depends on those two rows alone."""
 
 import json
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import pytest
 import made_up
 import scatterbench as sb
 from scatterbench.protocol.result import Turns
-from support import ROOT, cli, run_toy
+from support import cli, run_toy
 
 
 def board_of(results):
@@ -59,22 +58,12 @@ def test_rows_are_numbered_with_their_ties_and_pairs_are_in_words(tmp_path):
     assert "| a | is better than | b | +2.90 ± " in printed and "| b | ties with | c |" in printed
 
 
-def test_on_the_reference_boards_two_rows_have_one_verdict_on_a_test_set():
-    verdicts = defaultdict(set)
-    for board in sb.leaderboard(ROOT / "leaderboards/submitted").boards:
-        weights = {
-            r.name: tuple(run.result.weights.sha256 for run in r.finished) for r in board.rows
-        }
-        for pair in board.pairs:
-            rows = [(name, weights[name]) for name in (pair.first, pair.second)]
-            verdicts[board.protocol.sets[pair.set].digest, *rows].add((pair.verdict, pair.p))
-            if (board.protocol.suite, pair.first, pair.second) == (
-                "generalization",
-                "glimpse",
-                "dynaflownet",
-            ):
-                assert pair.verdict == "better"
-    assert max(map(len, verdicts.values())) == 1
+def test_suites_that_share_a_test_set_give_two_rows_one_verdict_on_it():
+    def pairs(suite):
+        results = seeds("a", 25.7, 25.8, 25.6, suite=suite) + seeds("b", 25, suite=suite)
+        return [pair for pair in board_of(results)["pairs"] if pair["set"] == "digits"]
+
+    assert pairs("fidelity") == pairs("generalization") != []
 
 
 def test_a_run_records_whether_it_drew_random_numbers(toy):

@@ -16,10 +16,12 @@ import made_up
 import scatterbench as sb
 from scatterbench.report.charts import content
 from scatterbench.report.charts.canvas import Canvas, settings
-from scatterbench.report.charts.look import DARK, LIGHT, NARROW, WIDE, Size, palette
+from scatterbench.report.charts.look import DARK, LIGHT, Size, palette
 from scatterbench.report.charts.plotting import draw_chart
 from scatterbench.report.charts.rendering import inline_svg, render
-from support import ROOT
+from scatterbench.report.site.drawings import LARGE
+
+DESK, PHONE = LARGE["desk"], LARGE["phone"]
 
 
 def latency_charts(results):
@@ -34,8 +36,17 @@ def latency_charts(results):
 
 
 @pytest.fixture(scope="module")
-def committed():
-    return latency_charts(ROOT / "leaderboards" / "submitted")
+def crowded():
+    """Three boards on which a dozen rows lie close together, and a few far from them."""
+    names = [f"dynaflownet[steps={n}]" for n in (1, 2, 5)] + [f"ablation-{c}" for c in "abcde"]
+    names += ["unet", "nafnet", "pix2pix", "bbdm", "ridge", "glimpse-stream", "mlp", "dehaze"]
+    rng, results = np.random.default_rng(0), []
+    for suite in ("fidelity", "diffuser", "fiber"):
+        for name, spread in zip(names, [0.2] * 12 + [1] * 4, strict=True):
+            psnr, ms = rng.normal(26, 4 * spread), 10 * rng.lognormal(0, 3 * spread)
+            results.append(made_up.result(name, psnr, suite=suite, latency=ms, n=10))
+        results += made_up.controls(suite=suite, n=10)
+    return latency_charts(results)
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +61,11 @@ def texts(svg):
     return [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
-@pytest.mark.parametrize("size", [WIDE, NARROW, Size.on_paper()])
-def test_every_dot_is_named_and_no_name_is_nearer_another_dot(committed, size):
+@pytest.mark.parametrize("size", [DESK, PHONE, Size.on_paper()])
+def test_every_dot_is_named_and_no_name_is_nearer_another_dot(crowded, size):
     """By where matplotlib puts things. A name in the key has a copy of its dot beside it."""
     renderer = RendererAgg(1, 1, 72)
-    for chart in committed:
+    for chart in crowded:
         with settings(size, LIGHT, ""):
             canvas = Canvas(size, LIGHT)
             canvas.figure.set_dpi(72)
@@ -74,10 +85,10 @@ def test_every_dot_is_named_and_no_name_is_nearer_another_dot(committed, size):
         assert all(box.x0 > -1 and box.x1 < size.width + 1 for _, box in boxes)
 
 
-def test_a_method_looks_the_same_in_every_chart_and_unlike_any_other(committed):
+def test_a_method_looks_the_same_in_every_chart_and_unlike_any_other(crowded):
     looks = {
         (series.name, (series.style.colour_in(LIGHT), series.style.marker))
-        for chart in committed
+        for chart in crowded
         for series in chart.series
         if series.is_dot
     }
@@ -112,13 +123,12 @@ def test_the_bytes_depend_on_the_chart_alone_and_settings_are_left_alone(chart, 
         assert matplotlib.rcParams["text.usetex"]
 
 
-def test_a_page_gets_real_text_of_12_pixels_in_either_theme(chart):
-    svg = inline_svg(chart, NARROW)
+def test_a_page_gets_real_text_of_its_size_in_either_theme(chart):
+    svg = inline_svg(chart, PHONE)
     assert "$x^2$ <b>&" in texts(svg.replace("xlink:", ""))
-    assert 'width="320"' in svg
-    assert set(re.findall(r"font(?:-size)?: ([\d.]+)px", svg)) == {"12"}
+    assert f'width="{PHONE.width}"' in svg
+    assert set(re.findall(r"font(?:-size)?: ([\d.]+)px", svg)) == {str(PHONE.text)}
     assert f"light-dark({LIGHT.ink}, {DARK.ink})" in svg
-    assert LIGHT.ink not in inline_svg(chart, NARROW, DARK)
 
 
 def test_curves_hold_the_results_own_numbers():
@@ -129,7 +139,7 @@ def test_curves_hold_the_results_own_numbers():
     assert np.polyfit(curve.x, curve.y, 1)[0] == pytest.approx(-2, abs=1e-4)
     [loss] = content.training_charts(board.rows[0])
     assert list(loss.series[1].y) == results[1].training.losses["loss"]
-    assert {"seed 0", "seed 1", "Training step"} <= set(texts(render(loss, "svg", WIDE)))
+    assert {"seed 0", "seed 1", "Training step"} <= set(texts(render(loss, "svg", DESK)))
 
 
 def test_validation_scores_get_a_chart_too():
@@ -145,7 +155,8 @@ import sys
 from scatterbench.report.charts import chart, content, look, rendering
 assert "matplotlib" not in sys.modules
 line = chart.Series("a", look.Style(0), [1], [2])
-rendering.inline_svg(chart.Chart("", "", chart.Axis("x"), chart.Axis("y"), [line]))
+drawn = chart.Chart("", "", chart.Axis("x"), chart.Axis("y"), [line])
+rendering.inline_svg(drawn, look.Size.on_paper())
 assert not {"matplotlib.pyplot", "torch"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,7 +5,7 @@ import pytest
 
 import made_up
 import scatterbench as sb
-from support import ROOT, cli
+from support import cli
 
 METHODS = {"net": 26, "net[steps=1]": 25.9, "nets": 24, "old": 20}
 
@@ -72,8 +72,8 @@ def test_a_name_that_cannot_be_used_is_refused(results, options, message):
 
 
 def test_quoted_tables_follow_the_choice():
-    folder = ROOT / "leaderboards/submitted/generalization"
-    boards = sb.leaderboard(folder, method="bbdm", rename={"bbdm": "BBDM"}, tables=["quoted"])
+    made = [made_up.result(name, suite="generalization") for name in ("bbdm", "pix2pix")]
+    boards = sb.leaderboard(made, method="bbdm", rename={"bbdm": "BBDM"}, tables=["quoted"])
     assert {line.name for table in boards.tables() for line in table.lines} == {"BBDM"}
     assert "quoted" in {line.kind for table in boards.tables() for line in table.lines}
 

@@ -41,6 +41,15 @@ def test_a_gallery_has_the_chosen_methods_and_cases_with_their_scores(results):
     assert "simulated data" in " ".join(shown)
 
 
+def test_a_gallery_passes_over_a_method_without_pictures_unless_it_is_named(results):
+    Path("results/fidelity/0.gallery.npz").unlink()
+    shown = texts(sb.figure(out="a.svg"))
+    assert shown[:4] == ["Speckle", "Target", "old", "Case 0"]
+    assert "without pictures: net" in " ".join(shown)
+    with pytest.raises(sb.InputError, match="has no pictures"):
+        sb.figure(method="net*")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

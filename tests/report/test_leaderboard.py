@@ -14,8 +14,8 @@ from scatterbench.protocol.result import Verification
 from scatterbench.protocol.timing import summarise_latency
 from scatterbench.report.leaderboard import leaderboard
 from scatterbench.report.tables.run import run_tables
+from scatterbench.scoring.scores import build_set
 from scatterbench_paper.tables import TABLE_2, TABLE_3, TABLE_4, TABLE_5
-from support import ROOT
 
 
 def rows_of(results):
@@ -113,6 +113,27 @@ def test_a_seed_on_two_machines_is_one_seed_with_two_timings():
     }
 
 
+def test_seeds_from_two_machines_are_timed_on_each_and_say_where_they_trained():
+    def run(seed, hardware, seconds):
+        made = made_up.result("dynaflownet", seed=seed, hardware=hardware, suite="generalization")
+        return edited(made, lambda content: content["training"].update(seconds=seconds))
+
+    other = made_up.OTHER_CPU.model_copy(update={"threads": 1})
+    results = [run(0, made_up.CPU, 3600), run(1, other, 7200), run(2, other, 9000)]
+    assert rows_of(results)["dynaflownet"].seeds == [0, 1, 2]
+    assert {table.subject for table in tables_of(results, "speed")} == {
+        "Made-up CPU, 2 threads",
+        "Another CPU, 1 thread",
+    }
+    figures = leaderboard(results).frame().query("kind == 'method'")
+    times = figures[figures.figure.isin(["train_seconds", "train_hours"])]
+    assert {(t.value, t.note.partition("Trained on ")[2]) for t in times.itertuples()} == {
+        (3600, "Made-up CPU, 2 threads."),
+        (1, "Made-up CPU, 2 threads."),
+        (2, "Another CPU, 1 thread."),
+    }
+
+
 def test_busy_timings_and_controls_are_not_ranked_and_close_ones_tie():
     results = [
         *made_up.controls()[:1],
@@ -201,16 +222,21 @@ def test_much_clipping_is_noted_and_all_of_it_is_in_the_json():
 
 
 def test_no_correlation_earns_no_dagger():
-    files = [
-        next(ROOT.glob(f"leaderboards/submitted/fiber/{m}-quick*.json"))
-        for m in ("black", "speckle", "ridge")
+    def correlated(result, mean, spread):
+        scored = result.sets["digits"]
+        pcc = (mean + spread * np.linspace(-1, 1, scored.n)).round(7).tolist()
+        sets = {"digits": build_set(scored.labels, scored.scores | {"pcc": pcc})}
+        return result.model_copy(update={"sets": sets})
+
+    speckle, black, _ = made_up.controls()
+    results = [
+        correlated(speckle, -0.1, 0.05),
+        correlated(black, 0, 0),
+        correlated(made_up.result(), 0.5, 0.1),
     ]
-    black = rows_of(files)["black"]
-    assert black.p_reference["rho-1.0"]["pcc"] < 0.05 and not black.assumed_spread
-    marks = {
-        name: cell.mark for name, cell in column(tables_of(files, "quality")[0], "pcc").items()
-    }
-    assert marks == {"ridge": "†", "black": "", "speckle": ""}
+    assert rows_of(results)["black"].p_reference["digits"]["pcc"] < 0.05
+    cells = column(tables_of(results, "quality")[0], "pcc")
+    assert {n: cell.mark for n, cell in cells.items()} == {"net": "†", "black": "", "speckle": ""}
 
 
 def test_one_image_is_singular():

@@ -116,6 +116,16 @@ def test_the_choice_is_the_best_method_within_each_budget():
     assert overview.choose(page, "digits", 0.1) is None
 
 
+def test_a_method_that_only_another_machine_timed_is_named_and_keeps_its_latency():
+    results = [made_up.result(name, n=10) for name in ("a", "b")]
+    results.append(made_up.result("far", 30, n=10, latency=0.7, hardware=made_up.OTHER_CPU))
+    index = leaderboard(results, quotes=()).save("site", "html")
+    assert "Made-up CPU, 2 threads. Timed only on another machine" in text_of(index)
+    page = text_of("site/method-far.html")
+    assert re.search(r" 0\.[67]\d\d ", page) and "timed on Another CPU" in page
+    assert "Trained in 150 s on Another CPU" in page
+
+
 def test_every_built_in_word_has_a_meaning():
     assert {*PRESETS, *get_args(Origin), *USES} <= {*words.PRESETS, *words.ORIGINS, *words.USES}
     registry = load_registry()

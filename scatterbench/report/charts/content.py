@@ -11,12 +11,11 @@ from scatterbench.ranking.board import Board, Machine, Row
 from scatterbench.ranking.collect import grouped
 from scatterbench.ranking.seeds import seed_scores
 from scatterbench.ranking.significance import Floats
-from scatterbench.ranking.speed import latency_ms, turns_of
+from scatterbench.ranking.speed import is_busy, latency_ms
 from scatterbench.ranking.sweeps import Curve, Sweep
 from scatterbench.report.charts.chart import Axis, Chart, Series
 from scatterbench.report.charts.look import Style
 from scatterbench.report.tables.cells import heading
-from scatterbench.report.tables.sweep import HOW
 
 Point = tuple[float, float]
 Palette = Mapping[str, Style]
@@ -37,12 +36,12 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
 
 def latency_chart(board: Board, set_name: str, machine: Machine, styles: Palette) -> Chart | None:
     """Quality against latency, if any method was timed on that machine."""
-    metric, rows = board.protocol.rank_by, _scored(board, set_name)
+    metric, rows = board.protocol.rank_by, board.scored(set_name)
     dots, idle = [], []
     sign = 1 if board.higher_is_better(metric) else -1
     for row in (row for row in rows if row.method.role == "method" and machine in row.timings):
         x, y = latency_ms(row, machine), row.summaries[set_name][metric].mean
-        busy = row.timings[machine].busy and not turns_of(row, machine)
+        busy = is_busy(row, machine)
         dots.append(
             Series(row.name, styles[row.name], [x], [y], (), "hollow dot" if busy else "dot")
         )
@@ -72,7 +71,7 @@ def sweep_chart(sweep: Sweep, set_name: str, styles: Palette) -> Chart | None:
         return Series(curve.name, style, x, curve.means, curve.ci95)
 
     curves = [series(c) for c in sweep.curves(set_name) if set(c.means) != {None}]
-    how = "" if sweep.varies == "label" else f"{HOW[sweep.varies]} "
+    how = "" if sweep.varies == "label" else f"{sweep.how} "
     title, caption = f"Quality against {axis.title.lower()}", f"{how}Bars are 95% intervals."
     return (
         Chart(title, caption, axis, _quality(sweep.overall, set_name), curves) if curves else None
@@ -81,7 +80,7 @@ def sweep_chart(sweep: Sweep, set_name: str, styles: Palette) -> Chart | None:
 
 def label_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Chart]:
     """Quality against each label that measures something, such as the optical depth."""
-    rows, metric = _scored(board, set_name), board.protocol.rank_by
+    rows, metric = board.scored(set_name), board.protocol.rank_by
     labels = rows[0].finished[0].result.sets[set_name].labels if rows else {}
     for label, values in labels.items():
         if isinstance(values[0], float) and len(set(values)) > 1:
@@ -97,7 +96,7 @@ def label_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Chart
 def spread_chart(board: Board, set_name: str, styles: Palette) -> Chart | None:
     """How each row's scores spread over the images, if any row has scores."""
     curves = []
-    for row in _scored(board, set_name):
+    for row in board.scored(set_name):
         scores = seed_scores(row.finished, set_name, board.protocol.rank_by).values
         y = np.percentile(scores, PERCENTILES).tolist()
         curves.append(Series(row.name, styles[row.name], PERCENTILES, y))
@@ -125,7 +124,7 @@ def option_charts(board: Board, set_name: str, styles: Palette) -> Iterator[Char
         return Series(plainest.name, styles[plainest.name], x, y, ci95)
 
     holders: dict[str, list[Row]] = {}
-    for row in _scored(board, set_name):
+    for row in board.scored(set_name):
         for option, value in row.method.options.items():
             if not isinstance(value, bool | str):
                 holders.setdefault(option, []).append(row)
@@ -159,12 +158,6 @@ def training_charts(row: Row) -> Iterator[Chart]:
         ys = [y for seed in seeds for y in seed.y if y is not None]
         axis = Axis(name, log=0 < 20 * min(ys) < max(ys))
         yield Chart(f"Training: {name}", "", Axis("Training step"), axis, seeds)
-
-
-def _scored(board: Board, set_name: str) -> list[Row]:
-    return [
-        row for row in board.in_order(set_name) if row.summary(set_name, board.protocol.rank_by)
-    ]
 
 
 def _quality(board: Board, set_name: str) -> Axis:

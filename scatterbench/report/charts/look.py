@@ -22,9 +22,6 @@ class Size(NamedTuple):
         return cls(width, min(0.8 * width, 120 + 0.3 * width), 7)
 
 
-WIDE, NARROW = Size(720, 440, 13), Size(320, 340, 12)
-
-
 class Theme(NamedTuple):
     """`muted` is for controls and notes, and `colours` are for methods."""
 

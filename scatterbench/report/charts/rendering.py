@@ -6,7 +6,7 @@ from html import escape
 
 from scatterbench.files import digest
 from scatterbench.report.charts.chart import Chart, Gallery
-from scatterbench.report.charts.look import DARK, LIGHT, WIDE, Size, Theme
+from scatterbench.report.charts.look import DARK, LIGHT, Size, Theme
 from scatterbench.report.tables.table import one_line
 
 
@@ -30,14 +30,14 @@ def render(
         return canvas.save(format, creator)
 
 
-def inline_svg(chart: Chart, size: Size = WIDE, theme: Theme | None = None) -> str:
+def inline_svg(chart: Chart, size: Size) -> str:
     """An `<svg>` element with real text and no background, whose `size` is in pixels.
 
-    Without a `theme` it is light or dark as the page's `color-scheme` says, so one serves for both.
+    It is light or dark as the page's `color-scheme` says, so one serves for both.
     """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
-        drawn = render(chart, "svg", size, theme or LIGHT).decode()
+        drawn = render(chart, "svg", size).decode()
     box = re.findall(r'viewBox="(0 0 (\S+) (\S+))"', drawn)[0]
     body = drawn.partition("</metadata>")[2]
     body = re.sub(r'<g id="patch_1">.*?</g>|<style.*?</style>', "", body, count=2, flags=re.S)
@@ -46,7 +46,7 @@ def inline_svg(chart: Chart, size: Size = WIDE, theme: Theme | None = None) -> s
 
     def tidy(tag: re.Match[str]) -> str:
         short = " ".join(re.sub(r"(?<=\.\d\d)\d+", "", tag[0]).split())
-        return short if theme else re.sub(r"(?<=: )#\w{6}", lambda tone: both[tone[0]], short)
+        return re.sub(r"(?<=: )#\w{6}", lambda tone: both[tone[0]], short)
 
     body = re.sub(r"\s*<[^>]+>", tidy, body)
     return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace as replaced
+from itertools import islice
 from operator import index
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +10,7 @@ from typing import TypeVar
 from scatterbench.data.outputs import check_output
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import replacing
-from scatterbench.ranking.board import Board, Row
+from scatterbench.ranking.board import Board
 from scatterbench.ranking.collect import ResultSources, of_suites
 from scatterbench.ranking.selection import is_named, new_name, select_rows
 from scatterbench.ranking.slices import slices
@@ -19,7 +20,7 @@ from scatterbench.report.charts.content import Palette, latency_chart, sweep_cha
 from scatterbench.report.charts.look import COLUMN_MM, GREY, LIGHT, Size, palette
 from scatterbench.report.charts.rendering import render
 from scatterbench.report.leaderboard import leaderboard
-from scatterbench.report.paper.pictures import gallery
+from scatterbench.report.paper.pictures import gallery, has_pictures
 from scatterbench.report.paper.seal import UNSEALED, is_our_figure, sealed
 
 Subject = TypeVar("Subject", Board, Sweep)
@@ -166,22 +167,24 @@ def _newest(board: Board) -> float:
 def _pick(found: Sequence[Subject], announce: Callable[[str], object]) -> Subject:
     if len(found) > 1:
         others = "; ".join(other.context for other in found[1:])
-        announce(f"Drawing {found[0].context}. --suite chooses another: {others}.")
+        flags = "--by or --suite" if isinstance(found[0], Sweep) else "--suite"
+        announce(f"Drawing {found[0].context}. {flags} chooses another: {others}.")
     return found[0]
 
 
-def _scored(board: Board, name: str) -> list[Row]:
-    return [row for row in board.in_order(name) if row.summary(name, board.protocol.rank_by)]
-
-
 def _gallery(board: Board, name: str, patterns: Sequence[str], cases: Sequence[int]) -> Gallery:
-    rows, best = _scored(board, name), ""
+    rows, best = board.scored(name), ""
     if patterns:
         rows.sort(key=lambda row: [is_named(row, pattern) for pattern in patterns].index(True))
     else:
         rows = [row for row in rows if row.method.role == "method"] or rows
-        best = f" The best {USUAL_METHODS} of {len(rows)} methods." * (len(rows) > USUAL_METHODS)
-        rows = rows[:USUAL_METHODS]
+        shown = list(islice((row for row in rows if has_pictures(row, name)), USUAL_METHODS))
+        shown = shown or rows[:1]  # Its refusal says how to make them.
+        last = rows.index(shown[-1]) if len(shown) == USUAL_METHODS else len(rows)
+        best = f" The best {len(shown)} of {len(rows)} methods." * (len(rows) > len(shown))
+        if passed_over := [row.name for row in rows[:last] if row not in shown]:
+            best = f"{best[:-1]}, but for those without pictures: {', '.join(passed_over)}."
+        rows = shown
     if len(rows) > MOST_METHODS:
         raise InputError(f"A gallery holds up to {MOST_METHODS} methods, not {len(rows)}.")
     found = gallery(board, name, rows, cases)
@@ -190,8 +193,8 @@ def _gallery(board: Board, name: str, patterns: Sequence[str], cases: Sequence[i
 
 def _latency(board: Board, name: str, styles: Palette) -> Chart:
     """On the machine that timed the most methods."""
-    methods = [row for row in _scored(board, name) if row.method.role == "method"]
-    machines = sorted(board.machines, key=lambda m: -sum(m in row.timings for row in methods))
+    methods = [row for row in board.scored(name) if row.method.role == "method"]
+    machines = board.machines
     if not (chart := latency_chart(board, name, machines[0], styles) if machines else None):
         raise InputError(f"No method has a timing on {board.context}. Controls are not drawn.")
     absent = ", ".join(row.name for row in methods if machines[0] not in row.timings)

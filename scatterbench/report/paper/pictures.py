@@ -57,6 +57,12 @@ def gallery(board: Board, name: str, rows: Sequence[Row], cases: Sequence[int]) 
     return Gallery(cases, [Strip("Speckle", speckle), Strip("Target", target), *strips], note)
 
 
+def has_pictures(row: Row, name: str) -> bool:
+    """Whether a row's first seed has any of a set, beside its result or in the cache."""
+    result = row.finished[0].result
+    return bool(_stored(row, name)) or find_reconstructions(result, name, cache_root()) is not None
+
+
 def _spread(among: Sequence[int], count: int) -> list[int]:
     return sorted({among[round(place)] for place in np.linspace(0, len(among) - 1, count)})
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scatterbench.ranking.board import Board, Row
+from scatterbench.ranking.board import Board, Machine, Row
 from scatterbench.ranking.speed import speed_ranks
 from scatterbench.report.figures import ONE_SEED, row_entry
 from scatterbench.report.site.content import BoardPage, Site
@@ -15,10 +15,16 @@ from scatterbench.report.tables.table import number, one_line
 def comparison(page: BoardPage, site: Site, specs: Specs) -> dict[str, Any]:
     board, metric = page.board, page.board.protocol.rank_by
     rows = [row for row in board.rows if row.ranks]
-    speeds = speed_ranks(board.rows, page.machine) if page.machine else {}
+    speeds = {machine: speed_ranks(board.rows, machine) for machine in board.machines}
+
+    def timing(row: Row, machine: Machine) -> dict[str, Any]:
+        latency, rank = page.latency(row, machine), speeds[machine].get(row.name)
+        return {
+            "latency": latency.text + " (busy machine)" * bool(latency.mark),
+            "rank": rank and {"place": rank.place, "ties": rank.ties},
+        }
 
     def described(row: Row) -> dict[str, Any]:
-        speed, latency = speeds.get(row.name), page.latency(row)
         notes = [*row_entry(row, {}).remarks, *[ONE_SEED] * row.assumed_spread]
         notes += [f"Uses {', '.join(row.method.uses)}."] * bool(row.method.uses)
         notes += ["Designed by scatterbench's own authors."] * specs.is_ours(row)
@@ -28,14 +34,13 @@ def comparison(page: BoardPage, site: Site, specs: Specs) -> dict[str, Any]:
             "page": site.methods[row.name].file,
             "seeds": len(row.seeds),
             "notes": one_line(" ".join(notes)),
-            "latency": latency.text + " (busy machine)" * bool(latency.mark),
-            "speed": speed and {"place": speed.place, "ties": speed.ties},
+            "timings": [timing(row, machine) for machine in board.machines],
         }
 
     return {
         "metric": short_name(metric),
         "unit": board.metrics[metric].unit if metric in board.metrics else "",
-        "machine": str(page.machine or ""),
+        "machines": [str(machine) for machine in board.machines],
         "rows": [described(row) for row in rows],
         "sets": [_set(page, name, rows, specs) for name in board.protocol.sets],
     }

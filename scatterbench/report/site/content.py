@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from scatterbench.files import digest
 from scatterbench.ranking.board import Board, Machine, Row
-from scatterbench.ranking.speed import latency_ms, turns_of
+from scatterbench.ranking.speed import is_busy, latency_ms
 from scatterbench.ranking.sweeps import Sweep
 from scatterbench.report.figures import BUSY
 from scatterbench.report.site.pictures import Gallery, galleries
@@ -45,20 +45,23 @@ class BoardPage:
     def galleries(self) -> dict[str, Gallery]:
         return galleries(self.board)
 
-    @cached_property
+    @property
     def machine(self) -> Machine | None:
         """The one that timed the most methods."""
-        methods = [row for row in self.board.rows if row.method.role == "method"]
-        counts = {m: sum(m in row.timings for row in methods) for m in self.board.machines}
-        return max(counts, key=counts.__getitem__, default=None)
+        return next(iter(self.board.machines), None)
+
+    @property
+    def timed_elsewhere(self) -> list[str]:
+        """The methods that only other machines have timed."""
+        rows = (row for row in self.board.rows if row.method.role == "method" and row.timings)
+        return [row.name for row in rows if self.machine not in row.timings]
+
+    def machine_of(self, row: Row) -> Machine | None:
+        """The first of the board's machines that timed a row."""
+        return next((machine for machine in self.board.machines if machine in row.timings), None)
 
     def of(self, *kinds: str, subject: str | None = None) -> list[Table]:
         return [t for t in self.tables if t.kind in kinds and subject in (None, t.subject)]
-
-    def ranked(self, set_name: str) -> list[Row]:
-        """The rows with a score, best first."""
-        rows = [row for row in self.board.rows if set_name in row.ranks]
-        return sorted(rows, key=lambda row: row.ranks[set_name].place)
 
     def pictured(self, set_name: str) -> list[str]:
         """The best rows with pictures: as many as keep the page light, and at least one."""
@@ -75,8 +78,7 @@ class BoardPage:
         machine = machine or self.machine
         if not machine or machine not in row.timings:
             return Cell()
-        busy = row.timings[machine].busy and not turns_of(row, machine)
-        return replace(rounded(latency_ms(row, machine)), mark=BUSY_MARK * busy)
+        return replace(rounded(latency_ms(row, machine)), mark=BUSY_MARK * is_busy(row, machine))
 
     def with_latency(self, quality: Table) -> Table:
         """A table of quality with a column for each machine, after the metric that ranks it."""
@@ -166,7 +168,7 @@ class Site:
 
 def _board_name(board: Board) -> str:
     protocol = board.protocol
-    return f"{protocol.title}-{protocol.preset}{f'-{protocol.id[:8]}' * board.has_namesake}"
+    return f"{protocol.title}-{protocol.preset}{f'-{protocol.id[:8]}' * bool(board.distinction)}"
 
 
 def _namer() -> Callable[[str], str]:

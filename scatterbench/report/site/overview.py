@@ -45,7 +45,7 @@ def choose(page: BoardPage, set_name: str, budget: float | None) -> Choice | Non
         latency = page.latency(row).value
         return budget is None or (latency is not None and latency <= budget)
 
-    rows = page.ranked(set_name)
+    rows = page.board.scored(set_name)
     if not (within := [row for row in rows if row.method.role == "method" and fits(row)]):
         return None
     best, rank = within[0], within[0].ranks[set_name]
@@ -100,7 +100,7 @@ def _grid(pages: Sequence[BoardPage]) -> Grid:
 
 
 def _column(page: BoardPage, set_name: str) -> dict[str, Score]:
-    rows, metric = page.ranked(set_name), page.board.protocol.rank_by
+    rows, metric = page.board.scored(set_name), page.board.protocol.rank_by
     column = {
         name: Score("failed", failed=True) for name, row in page.rows.items() if not row.finished
     }

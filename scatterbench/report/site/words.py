@@ -10,6 +10,7 @@ from scatterbench.plugin.specs import EACH_CHANNEL, MethodSpec, SuiteSpec
 from scatterbench.plugin.variants import VALIDATION, spell_data
 from scatterbench.protocol.result import Protocol
 from scatterbench.ranking.board import PAIR_ALPHA, Board, Row
+from scatterbench.ranking.namesakes import plain_name
 from scatterbench.ranking.sweeps import Sweep
 
 PRESETS = {
@@ -110,7 +111,7 @@ class Specs:
         return list(dict.fromkeys(filter(None, cited)))
 
     def _suite(self, protocol: Protocol) -> SuiteSpec | None:
-        name = protocol.suite.partition("[")[0].removesuffix(VALIDATION)
+        name = plain_name(protocol.suite)
         return next((spec for spec in self.registry.suites if spec.name == name), None)
 
     def _changes(self, protocol: Protocol) -> Iterator[str]:

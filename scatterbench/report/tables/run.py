@@ -6,6 +6,7 @@ from rich.console import RenderableType
 
 from scatterbench.protocol.result import Result
 from scatterbench.ranking.board import Board, LoadedResult, Row, in_metrics, latest_metrics
+from scatterbench.ranking.namesakes import told_apart
 from scatterbench.ranking.sweeps import find_sweeps
 from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.sweep import sweep_tables
@@ -26,6 +27,7 @@ def run_tables(results: Sequence[Result]) -> list[RenderableType]:
         metrics = latest_metrics(rows)
         rows = [in_metrics(row, metrics) for row in rows]
         boards.append(Board(group[0].protocol, metrics, rows, ranked=False))
+    boards = told_apart(boards)
     sweeps = find_sweeps(boards)
     points = {board.protocol.id for sweep in sweeps for board in sweep.boards}
     tables = [t for b in boards if b.protocol.id not in points for t in board_tables(b, KINDS)]

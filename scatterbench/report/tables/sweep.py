@@ -12,13 +12,6 @@ from scatterbench.report.tables.kinds import board_tables
 from scatterbench.report.tables.quality import left_out_notes
 from scatterbench.report.tables.table import Column, Table
 
-HOW = {
-    "both": "Trained and tested at each value.",
-    "testing": "Trained on the same data throughout, and tested at each value.",
-    "training": "Trained at each value, and tested on the same images.",
-    "label": "Each column holds the images with that value, whose number is in brackets.",
-}
-
 
 def sweep_tables(sweep: Sweep, kinds: Collection[str] = ()) -> list[Table]:
     """One for each set. If "pairs" is among the `kinds`, each point's verdicts follow."""
@@ -74,7 +67,7 @@ def _figure(curve: Curve, index: int) -> Figure:
 
 
 def _notes(sweep: Sweep, name: str, curves: list[Curve]) -> Iterator[str]:
-    yield f"{HOW[sweep.varies]} ± is the 95% interval."
+    yield f"{sweep.how} ± is the 95% interval."
     yield from dict.fromkeys(n for b in sweep.boards for n in left_out_notes(b.protocol, name))
     for curve in curves:
         rows = [row for row in curve.rows if row]

@@ -10,6 +10,7 @@ from scipy import signal
 
 import scatterbench as sb
 from scatterbench.data.imported import imported_folder
+from scatterbench.report.tables.run import run_tables
 from support import cli
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -54,6 +55,23 @@ def test_results_from_two_labs_verify_and_share_a_board_whatever_the_name(monkey
     assert [s.citation for s in sb.list_specs("datasets") if s.name == "theirs"] == [
         "Our paper (CC BY 4.0)"
     ]
+
+
+def test_a_bundle_and_a_labs_own_data_of_that_name_are_told_apart(monkeypatch):
+    import_lab()
+    sb.export_dataset("lab", "lab.zip")
+    go_to_another_lab(monkeypatch)
+    import_lab(seed=1)
+    sb.import_dataset("theirs", bundle="lab.zip")
+    results = {name: score(name, "half").result for name in ("lab", "theirs")}
+    printed = [shown.table.context for shown in run_tables([*results.values()])]
+    for contexts in (printed, [board.context for board in sb.leaderboard().boards]):
+        assert [context.split(", ")[3] for context in contexts] == [
+            "imported as lab",
+            "imported as theirs",
+        ]
+    for name, result in results.items():
+        assert [b.protocol for b in sb.leaderboard(suites=[name]).boards] == [result.protocol]
 
 
 def test_a_challenge_holds_no_test_target(monkeypatch):

@@ -46,12 +46,22 @@ function connectComparison(data) {
     return [`${first} is ${ours < theirs ? "better" : "worse"} than ${second} on ${set.name}`, `${side}.`];
   }
 
-  function race(a, b) {
-    if (a === b) return "";
-    if (!a.speed || !b.speed) return "Their speeds are not ranked: one is a control, or has no timing from the same idle machine.";
-    const times = `${a.latency} ms a frame against ${b.latency} ms, on ${data.machine}.`;
-    if (a.speed.ties.includes(b.speed.place)) return `Neither is clearly faster: ${times}`;
-    return `${a.name} is ${a.speed.place < b.speed.place ? "faster" : "slower"}: ${times}`;
+  // On the first machine that ranks both.
+  function race(first, second) {
+    if (first === second) return "";
+    const at = data.machines.findIndex((_, at) => first.timings[at].rank && second.timings[at].rank);
+    if (at < 0) return "Their speeds are not ranked: one is a control, or has no timing from the same idle machine.";
+    const [a, b] = [first.timings[at], second.timings[at]];
+    const times = `${a.latency} ms a frame against ${b.latency} ms, on ${data.machines[at]}.`;
+    if (a.rank.ties.includes(b.rank.place)) return `Neither is clearly faster: ${times}`;
+    return `${first.name} is ${a.rank.place < b.rank.place ? "faster" : "slower"}: ${times}`;
+  }
+
+  function latencyRows(rows) {
+    return data.machines.flatMap((machine, at) => {
+      const times = rows.map((row) => row.timings[at].latency);
+      return times.some(Boolean) ? [tableRow(`Latency on ${machine} (ms)`, times)] : [];
+    });
   }
 
   function showPictures(gallery, chosen) {
@@ -82,7 +92,7 @@ function connectComparison(data) {
       tableRow("", rows.map((row) => element("a", { href: row.page }, row.name)), "th"),
       tableRow("Rank", chosen.map((row) => set.places[row] ?? "")),
       ...set.means.map(([metric, means]) => tableRow(metric, chosen.map((row) => means[row]))),
-      tableRow("Latency (ms)", rows.map((row) => row.latency)),
+      ...latencyRows(rows),
       tableRow("Seeds", rows.map((row) => row.seeds)),
       tableRow("Notes", rows.map((row) => element("small", {}, row.notes))),
     );
