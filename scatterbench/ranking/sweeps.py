@@ -50,6 +50,11 @@ class Sweep:
     boards: Sequence[Board]
 
     @property
+    def title(self) -> str:
+        """A short name, which other sweeps may share."""
+        return f"{self.name.partition('[')[0].partition(' ')[0]} by {self.option}"
+
+    @property
     def context(self) -> str:
         distinction = next((board.distinction for board in self.boards if board.distinction), "")
         return context_of(self.name, self.boards[0].protocol, distinction)

@@ -78,6 +78,11 @@ def test_other_data_do_not_join_a_sweep(other):
     assert sweeps([TESTED[0], point(20, {"depth": 4}, {}, **other)]) == {}
 
 
+def test_one_point_is_no_sweep_to_draw():
+    with pytest.raises(sb.InputError, match="needs two values of depth"):
+        sb.figure(TESTED[0], kind="sweep", by="depth")
+
+
 def test_other_code_does_not_join_a_curve():
     [curves] = sweeps([TESTED[0], point(20, {"depth": 4}, {}, source="edited")]).values()
     assert curves == {

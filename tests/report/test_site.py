@@ -121,6 +121,7 @@ def test_a_method_that_only_another_machine_timed_is_named_and_keeps_its_latency
     results.append(made_up.result("far", 30, n=10, latency=0.7, hardware=made_up.OTHER_CPU))
     index = leaderboard(results, quotes=()).save("site", "html")
     assert "Made-up CPU, 2 threads. Timed only on another machine" in text_of(index)
+    assert "Not timed there: far." in text_of("site/fidelity-quick.html")
     page = text_of("site/method-far.html")
     assert re.search(r" 0\.[67]\d\d ", page) and "timed on Another CPU" in page
     assert "Trained in 150 s on Another CPU" in page

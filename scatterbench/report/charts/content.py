@@ -37,9 +37,10 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
 def latency_chart(board: Board, set_name: str, machine: Machine, styles: Palette) -> Chart | None:
     """Quality against latency, if any method was timed on that machine."""
     metric, rows = board.protocol.rank_by, board.scored(set_name)
+    methods = [row for row in rows if row.method.role == "method"]
     dots, idle = [], []
     sign = 1 if board.higher_is_better(metric) else -1
-    for row in (row for row in rows if row.method.role == "method" and machine in row.timings):
+    for row in (row for row in methods if machine in row.timings):
         x, y = latency_ms(row, machine), row.summaries[set_name][metric].mean
         busy = is_busy(row, machine)
         dots.append(
@@ -49,6 +50,8 @@ def latency_chart(board: Board, set_name: str, machine: Machine, styles: Palette
     if not dots:
         return None
     caption, lines = f"Timed on {machine}.", []
+    if absent := [row.name for row in methods if machine not in row.timings]:
+        caption += f" Not timed there: {', '.join(absent)}."
     if len(idle) < len(dots):
         caption += " Hollow dots were timed while it was busy, and join no front."
     if front := pareto_front(idle):

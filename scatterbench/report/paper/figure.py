@@ -98,7 +98,9 @@ def figure(
     if kind == "sweep":
         drawing = _sweep(_pick(_sweeps(boards, by, set), announce), set, styles)
     else:
-        board = _pick(_likeliest(boards, patterns), announce)
+        likely = _likeliest(boards, patterns)
+        # The points of sweeps are too many to list beside the suites' own boards.
+        board = _pick([*filter(is_ordinary, likely)] or likely, announce)
         name = set or next(iter(board.protocol.sets))
         if kind == "latency":
             drawing = _latency(board, name, styles)
@@ -145,6 +147,8 @@ def _likeliest(boards: Sequence[Board], patterns: Sequence[str]) -> list[Board]:
 def _sweeps(boards: Sequence[Board], by: str | None, set_name: str | None) -> list[Sweep]:
     """Newest first."""
     sweeps = [sweep for sweep in find_sweeps(boards) if by in (None, sweep.option)]
+    if not sweeps and any(c.option == by for board in boards for c in board.protocol.changes):
+        raise InputError(f"A sweep needs two values of {by} with all else equal. Run another.")
     if by and not sweeps:
         for board in _likeliest(boards, ()):
             name = set_name or next(iter(board.protocol.sets))
@@ -193,13 +197,9 @@ def _gallery(board: Board, name: str, patterns: Sequence[str], cases: Sequence[i
 
 def _latency(board: Board, name: str, styles: Palette) -> Chart:
     """On the machine that timed the most methods."""
-    methods = [row for row in board.scored(name) if row.method.role == "method"]
-    machines = board.machines
-    if not (chart := latency_chart(board, name, machines[0], styles) if machines else None):
+    if not (chart := board.machines and latency_chart(board, name, board.machines[0], styles)):
         raise InputError(f"No method has a timing on {board.context}. Controls are not drawn.")
-    absent = ", ".join(row.name for row in methods if machines[0] not in row.timings)
-    note = f"{board.context}. {chart.caption}{absent and f' Not timed there: {absent}.'}"
-    return replaced(chart, note=note)
+    return replaced(chart, note=f"{board.context}. {chart.caption}")
 
 
 def _sweep(sweep: Sweep, set_name: str | None, styles: Palette) -> Chart:

@@ -21,7 +21,7 @@ from scatterbench.report.site.folder import PICTURES, TABLES, write_files
 from scatterbench.report.site.owner import About, AboutSource, read_about
 from scatterbench.report.tables import cells
 from scatterbench.report.tables.sweep import sweep_tables
-from scatterbench.report.tables.table import Table, number
+from scatterbench.report.tables.table import Table, number, rounded
 from scatterbench.text import printable
 
 # The file of every board in each format, and its name on the page.
@@ -101,6 +101,7 @@ def _templates(
         "comparison": partial(comparison, site=site, specs=specs),
         "svg": svg,
         "number": number,
+        "rounded": rounded,
         "sweep_tables": sweep_tables,
         "cells": cells,
         "charts": content,
