@@ -127,6 +127,7 @@ AID_OPTIONS = {
     "ema": Option(0.0, "Average the weights, with this decay a step", minimum=0, maximum=1),
     "cosine": Option(False, "Let the learning rate fall along half a cosine"),
     "warmup": Option(0.0, "Share of the steps in which the rate rises", minimum=0, maximum=1),
+    "beta2": Option(0.0, "Adam's β₂, in place of the method's own", minimum=0, maximum=0.99999),
 }
 
 

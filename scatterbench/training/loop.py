@@ -85,13 +85,15 @@ class Training:
         Args:
             parameters: What it updates. Those that need no gradient are left out.
             learning_rate: The rate, before the schedule's factor.
-            betas: Adam's decay rates for the mean of the gradient and of its square.
+            betas: Adam's decay rates for the mean of the gradient and of its square. The
+                option `beta2` replaces the second.
             weight_decay: AdamW's decoupled decay. With 0 this is plain Adam.
             schedule: Maps the share of the loop that is done, in [0, 1), to a factor on the rate,
                 as `linear_decay` does. By default the rate is constant. The option `cosine`
                 replaces it (docs/training.md).
         """
         aids, acceleration = self._fit.aids, self._fit.acceleration
+        betas = (betas[0], aids.beta2 or betas[1])
         falling = aids.cosine_schedule if aids.cosine else schedule
 
         def factor(done: float) -> float:
@@ -179,8 +181,10 @@ class Training:
     def _require_aids_used(self) -> None:
         """After `fit`: a row must not be named after an aid that did nothing."""
         fit, aids, scores = self._fit, self._fit.aids, self._fit.history.validation_psnr
-        if (aids.cosine or aids.warmup) and not (fit.optimisers and fit.loops):
-            raise MethodError("cosine and warmup need `training.optimiser` and `training.loop`.")
+        if (aids.cosine or aids.warmup or aids.beta2) and not (fit.optimisers and fit.loops):
+            raise MethodError(
+                "cosine, warmup and beta2 need `training.optimiser` and `training.loop`."
+            )
         if aids.ema and not fit.loops:
             raise MethodError("ema needs a `fit` that calls `training.loop`.")
         if aids.follow_validation and all(score is None for score in scores):

@@ -168,11 +168,13 @@ def test_the_average_is_validated_and_adopted():
     assert history.validation_psnr[-1] == pytest.approx(-20 * np.log10(mean), abs=1e-3)
 
 
-def test_cosine_with_warm_up_matches_diffusers():
+@pytest.mark.parametrize(("beta2", "betas"), [(0, (0.9, 0.999)), (0.8, (0.9, 0.8))])
+def test_cosine_with_warm_up_matches_diffusers_and_adam(beta2, betas):
     one = PAIRS.take([0])
     ours, theirs = (seeded(lambda: nn.Conv2d(1, 1, 3, padding=1)) for _ in range(2))
-    fit(sb.Supervised(GEOMETRY, ours, 20, 1, 0.01), one, "checkpoints", cosine=True, warmup=0.2)
-    adam = torch.optim.Adam(theirs.parameters(), 0.01)
+    aids = {"cosine": True, "warmup": 0.2, "beta2": beta2}
+    fit(sb.Supervised(GEOMETRY, ours, 20, 1, 0.01), one, "checkpoints", **aids)
+    adam = torch.optim.Adam(theirs.parameters(), 0.01, betas)
     schedule = get_cosine_schedule_with_warmup(adam, 4, 20)
     for _ in range(20):
         adam.zero_grad()

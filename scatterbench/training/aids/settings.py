@@ -11,6 +11,7 @@ class Aids:
     ema: float = 0.0
     cosine: bool = False
     warmup: float = 0.0
+    beta2: float = 0.0
 
     @property
     def follow_validation(self) -> bool:
