@@ -16,6 +16,7 @@ UNET_OPTIONS = {
             quick_steps=3600, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=4
         )
     ),
+    "beta2": sb.Option(0.999, "Adam's β₂", quick=0.95, minimum=0, maximum=0.99999),
     "growth": sb.Option(12, "Channels that each dense layer adds", quick=8, smoke=4, minimum=1),
     "levels": sb.Option(6, "Dense blocks down; fewer on small frames", quick=2, minimum=1),
     "dropout": sb.Option(0.05, "Share of values dropped", quick=0.0, minimum=0, maximum=0.9),
@@ -37,7 +38,7 @@ NAFNET_OPTIONS = {
 MLP_OPTIONS = {
     **_for_batch_norm(
         sb.training_options(
-            quick_steps=6000, learning_rate=1e-3, quick_learning_rate=3e-3, quick_batch_size=64
+            quick_steps=700, learning_rate=1e-3, quick_learning_rate=3e-3, quick_batch_size=64
         )
     ),
     "hidden": sb.Option(1024, "Units of the hidden layer", quick=512, smoke=32, minimum=1),
