@@ -5,22 +5,26 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 import scatterbench as sb
 
-HEADLINE_ROWS = ("glimpse", "dynaflownet", "pix2pix", "bbdm", "cyclegan", "ridge", "mean-image")
+HEADLINE_ROWS = (
+    *("glimpse", "nafnet", "dynaflownet", "pix2pix", "unet", "bbdm", "cyclegan", "mlp", "ridge"),
+    *("tracker", "admm-unet", "mean-image"),
+)
 # Submitted timings from other machines must not pass for this one's.
-HEADLINE_MACHINE = "AMD EPYC (25/1), 2 threads"
+HEADLINE_MACHINE = "AMD EPYC (26/2), 2 threads"
 # The heading, suite, set or machine, figure and decimals of each column.
 HEADLINE_COLUMNS = (
-    ("Mist, digits (dB)", "generalization", "digits", "psnr", 2),
-    ("Mist, shapes (dB)", "generalization", "shapes", "psnr", 2),
-    ("Known diffuser (PCC)", "diffuser", "seen", "pcc", 3),
+    ("Mist (dB)", "generalization", "digits", "psnr", 2),
     ("New diffuser (PCC)", "diffuser", "unseen", "pcc", 3),
     ("Fibre (PCC)", "fiber", "rho-1.0", "pcc", 3),
+    ("Bending fibre (PCC)", "bent-fiber-live", "pressing", "pcc", 3),
+    ("Lensless (dB)", "lensless", "fashion", "psnr", 2),
     ("Latency on mist (ms)", "generalization", HEADLINE_MACHINE, "latency_ms", 2),
 )
 HEADLINE = re.compile(r"(?<=<!-- make boards -->\n).*(?=<!-- end -->)", re.DOTALL)
@@ -28,28 +32,36 @@ HEADLINE = re.compile(r"(?<=<!-- make boards -->\n).*(?=<!-- end -->)", re.DOTAL
 
 def headline(boards: sb.Leaderboard) -> str:
     figures = boards.frame().query("preset == 'quick' and table in ('quality', 'speed')")
+    specs = {spec.name: spec for spec in sb.list_specs("methods")}
+
+    def label(method: str) -> str:
+        spec = specs[method]
+        return f"`{method}`" + " (ours)" * spec.ours + " (control)" * (spec.role == "control")
 
     def cell(method: str, suite: str, subject: str, figure: str, decimals: int) -> str:
         found = figures[figures.method.eq(method) & figures.suite.eq(suite)]
         found = found[found.figure.eq(figure) & found.subject.eq(subject)]
-        return f"{found.value.item():.{decimals}f}" if len(found) else "not run"
+        return f"{found.value.item():.{decimals}f}" if len(found) else ""
 
     lines = [
         ["Method", *(column[0] for column in HEADLINE_COLUMNS)],
         ["---", *["--:"] * len(HEADLINE_COLUMNS)],
-        *([f"`{row}`", *(cell(row, *c[1:]) for c in HEADLINE_COLUMNS)] for row in HEADLINE_ROWS),
+        *([label(row), *(cell(row, *c[1:]) for c in HEADLINE_COLUMNS)] for row in HEADLINE_ROWS),
     ]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def pages(root: Path, boards: sb.Leaderboard) -> Iterator[tuple[Path, str]]:
     """Each file that follows from the results, with the text that it should have."""
-    for suite in dict.fromkeys(board.protocol.suite for board in boards.boards):
-        own = [board for board in boards.boards if board.protocol.suite == suite]
-        text = sb.Leaderboard(own, boards.quotes, boards.kinds).render("markdown")
-        yield root / "leaderboards/boards" / f"{suite}.md", text
+    folder = root / "leaderboards/boards"
+    shown = replace(boards, boards=boards.shown_boards, sweeps=())
+    for suite in dict.fromkeys(board.protocol.suite for board in shown.boards):
+        own = [board for board in shown.boards if board.protocol.suite == suite]
+        yield folder / f"{suite}.md", replace(shown, boards=own).render("markdown")
+    if boards.sweeps:
+        yield folder / "sweeps.md", replace(boards, quotes=(), kinds=["sweep"]).render("markdown")
     readme = root / "README.md"
-    yield readme, HEADLINE.sub(lambda _: headline(boards), readme.read_text("utf-8"))
+    yield readme, HEADLINE.sub(lambda _: headline(shown), readme.read_text("utf-8"))
 
 
 def about_the_site() -> dict[str, object]:
