@@ -5,7 +5,7 @@ import scatterbench as sb
 CITATION = "DynaFlowNet: Flow Matching-Enabled Real-Time Imaging Through Dynamic Scattering Media"
 OPTIONS = {
     **sb.training_options(
-        quick_steps=1900, learning_rate=1e-4, quick_learning_rate=8e-3, quick_batch_size=8
+        quick_steps=2600, learning_rate=1e-4, quick_learning_rate=8e-3, quick_batch_size=8
     ),
     "schedule": sb.Option(
         "stepped",
