@@ -5,7 +5,7 @@ import scatterbench as sb
 CITATION = "DynaFlowNet: Flow Matching-Enabled Real-Time Imaging Through Dynamic Scattering Media"
 OPTIONS = {
     **sb.training_options(
-        quick_steps=2600, learning_rate=1e-4, quick_learning_rate=8e-3, quick_batch_size=8
+        quick_steps=3200, learning_rate=1e-4, quick_learning_rate=4e-3, quick_batch_size=8
     ),
     "schedule": sb.Option(
         "stepped",
@@ -13,7 +13,6 @@ OPTIONS = {
         quick="linear",
         choices=("stepped", "linear"),
     ),
-    "beta2": sb.Option(0.999, "Adam's β₂", quick=0.95, minimum=0, maximum=0.99999),
     "base": sb.Option(64, "Channels of the first stage", quick=16, smoke=8, minimum=2),
     "patch": sb.Option(1, "Side of the squares folded into channels", quick=2, minimum=1),
     "source": sb.Option("speckle", "Where the flow starts", choices=("speckle", "noise")),
@@ -24,9 +23,8 @@ OPTIONS = {
     ),
     "times": sb.Option(
         "weighted",
-        "Draw t by the weight, the same but spread evenly over a batch, or uniformly",
-        quick="stratified",
-        choices=("weighted", "stratified", "uniform"),
+        "Draw t in proportion to the weight, or uniformly and weight the loss",
+        choices=("weighted", "uniform"),
     ),
     "steps": sb.Option(10, "Euler steps when sampling", smoke=2, minimum=1, retrains=False),
 }
@@ -44,7 +42,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
     return [
         sb.MethodSpec(
             name=name,
-            version="2",
             target=f"scatterbench_dynaflownet.method:{target}",
             summary=summary,
             citation=CITATION,

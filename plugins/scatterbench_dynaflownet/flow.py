@@ -30,11 +30,6 @@ def quantile(share: Tensor, weighting: str) -> Tensor:
     return share
 
 
-def stratified(shares: Tensor) -> Tensor:
-    """N×1 uniform draws, each moved into its own Nth of [0, 1)."""
-    return (shares + torch.arange(len(shares), device=shares.device)[:, None]) / len(shares)
-
-
 def matching_errors(velocity: Velocity, source: Tensor, image: Tensor, time: Tensor) -> Tensor:
     """Algorithm 1: each image's mean squared error of the velocity at its time (N×1)."""
     state = torch.lerp(source, image, time[..., None, None])

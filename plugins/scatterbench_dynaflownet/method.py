@@ -33,7 +33,6 @@ class DynaFlowNet(sb.RandomMethod):
         optimiser = training.optimiser(
             self.parameters(),
             settings.learning_rate,
-            betas=(0.9, settings.beta2),
             weight_decay=WEIGHT_DECAY,
             schedule=stepped if settings.schedule == "stepped" else sb.linear_decay,
         )
@@ -49,10 +48,8 @@ class DynaFlowNet(sb.RandomMethod):
         speckle, image = map(self.grid.place_signed, batch)
         source = torch.randn_like(speckle) if self.noise_shape else speckle
         time = torch.rand(len(speckle), 1, device=speckle.device)
-        # Every way gives the same loss in expectation, up to a constant. These are less noisy.
-        if self.settings.times == "stratified":
-            time = flow.stratified(time)
-        if self.settings.times != "uniform":
+        # Both ways give the same loss in expectation, up to a constant; this one is less noisy.
+        if self.settings.times == "weighted":
             time = flow.quantile(time, self.settings.weighting)
         errors = flow.matching_errors(self._velocity(speckle), source, image, time)
         if self.settings.times == "uniform":

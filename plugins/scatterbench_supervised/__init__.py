@@ -16,7 +16,6 @@ UNET_OPTIONS = {
             quick_steps=3600, learning_rate=1e-3, quick_learning_rate=4e-3, quick_batch_size=4
         )
     ),
-    "beta2": sb.Option(0.999, "Adam's β₂", quick=0.95, minimum=0, maximum=0.99999),
     "growth": sb.Option(12, "Channels that each dense layer adds", quick=8, smoke=4, minimum=1),
     "levels": sb.Option(6, "Dense blocks down; fewer on small frames", quick=2, minimum=1),
     "dropout": sb.Option(0.05, "Share of values dropped", quick=0.0, minimum=0, maximum=0.9),

@@ -30,7 +30,6 @@ class DenseUNet(sb.Supervised):
         network = Network(geometry.channels, settings.growth, levels, settings.dropout)
         super().__init__(geometry, network, **training_values(options))
         self.settings, self.scale = settings, GainAndOffset()
-        self.adam_betas = (0.9, settings.beta2)
 
     def loss(self, reconstruction: Tensor, target: Tensor) -> Tensor:
         loss = -pcc(reconstruction, target).mean()

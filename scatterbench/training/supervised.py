@@ -27,9 +27,6 @@ class Supervised(Method):
         batch_size: Pairs in each step.
         learning_rate: The peak learning rate.
 
-    Attributes:
-        adam_betas: Adam's decay rates. A subclass may set its own.
-
     Example:
         ```python
         class Charbonnier(sb.Supervised):
@@ -43,8 +40,6 @@ class Supervised(Method):
                 return ((reconstruction - target) ** 2 + 1e-6).sqrt().mean()
         ```
     """
-
-    adam_betas = (0.9, 0.999)
 
     def __init__(
         self,
@@ -102,9 +97,7 @@ class Supervised(Method):
         """
         if not any(parameter.requires_grad for parameter in self.parameters()):
             return
-        optimiser = training.optimiser(
-            self.parameters(), self.learning_rate, self.adam_betas, schedule=linear_decay
-        )
+        optimiser = training.optimiser(self.parameters(), self.learning_rate, schedule=linear_decay)
 
         def step(batch: Batch) -> dict[str, Tensor]:
             speckle, target = self.augment(batch)

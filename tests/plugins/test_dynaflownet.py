@@ -3,7 +3,6 @@ import math
 import pytest
 import torch
 from scipy.integrate import quad
-from scipy.stats import kstest
 
 import plain_dynaflownet
 from scatterbench.training.acceleration import Acceleration
@@ -55,13 +54,6 @@ def test_times_are_drawn_in_proportion_to_the_weight(weighting, weight, share):
     time = flow.quantile(torch.tensor(share, dtype=torch.float64), weighting)
     assert quad(weight, 0, time)[0] / quad(weight, 0, 1)[0] == pytest.approx(share, abs=1e-6)
     assert float(flow.weight(time, weighting)) == pytest.approx(weight(float(time)))
-
-
-def test_stratified_times_are_uniform_together_and_fill_every_part():
-    torch.manual_seed(0)
-    batches = torch.cat([flow.stratified(torch.rand(8, 1)) for _ in range(200)], 1)
-    assert ((batches * 8).floor() == torch.arange(8)[:, None]).all()
-    assert kstest(batches.flatten(), "uniform").pvalue > 0.05
 
 
 def test_euler_takes_ten_steps_from_time_zero():
