@@ -1,6 +1,7 @@
 """What a result holds: one method, one suite, one seed. docs/results.md describes each field."""
 
 import math
+import os
 from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -360,7 +361,7 @@ class Result(Record):
         """A digest of every per-image score, which ties a `verification` to them."""
         return digest({name: scored.scores for name, scored in self.sets.items()})
 
-    def save(self, path: Path, *, packed: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, packed: bool = False) -> None:
         """Write the result as JSON, in place of any file that is there.
 
         Args:
@@ -368,4 +369,4 @@ class Result(Record):
             packed: Compress the long lists, such as per-image scores, into one string. Nothing
                 is lost, and summaries stay readable. A result of format 1 is never packed.
         """
-        write_text(path, as_text(self, packed and self.format > 1))
+        write_text(Path(path), as_text(self, packed and self.format > 1))
