@@ -36,7 +36,7 @@ class Medium(nn.Module):
             target: N×1×h×w, in [0, 1].
 
         Returns:
-            N×1×H×W. With K point spread functions, N×K×H×W: the frame through each of them.
+            N×1×H×W. With K point spread functions it is N×K×H×W, a frame for each.
         """
         return self.calibration.gain * self._light(target) + self.calibration.pedestal
 

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 )
 @flags.device
 @flags.accelerate
-@click.option("--jobs", type=int, help="Trainings at once. By default, as many as pay.")
+@click.option("--jobs", type=int, help="Trainings at once. By default, as many as save time.")
 @click.option("--max-minutes", type=float, help="Save and stop after this long, with exit code 75.")
 @click.option("--force", is_flag=True, help="Train, score and time again, even if cached.")
 @click.option(

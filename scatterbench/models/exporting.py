@@ -50,7 +50,7 @@ def export(
     to within 0.001. It needs the extra `onnx` (docs/models.md).
 
     Args:
-        result: A result, or its file. Its weights and its dataset must still be here.
+        result: A result, or its file. Its weights must still be here, and for ONNX its dataset.
         out: The file to write, which ends in .onnx or .safetensors.
         half: Store an ONNX model's weights in 16 bits. It must then agree to within 0.01.
         replace: Whether to write over an existing file.
@@ -90,7 +90,7 @@ def _write_weights(result: Result, path: Path, say: Callable[[str], None]) -> No
 
 def _write_onnx(result: Result, path: Path, half: bool, say: Callable[[str], None]) -> float:
     if find_spec("onnxscript") is None:
-        raise InputError('ONNX export needs an extra: pip install ".[onnx]" in the project folder.')
+        raise InputError('ONNX export needs an extra: pip install "scatterbench[onnx]"')
     card, label = card_of(result), result.method.label
     trained = load_trained(result, "cpu", accelerate=False)
     every = validation_speckle(result.protocol)
@@ -112,7 +112,8 @@ def _write_onnx(result: Result, path: Path, half: bool, say: Callable[[str], Non
         )
     shapes = (f"{name} N×{spell_shape(tensor.shape[1:])}" for name, tensor in inputs.items())
     say(str(card.preprocessing))
-    say(f"`reconstruct` and `load_model` do that. The graph itself takes {' and '.join(shapes)}.")
+    say("`reconstruct` and `load_model` prepare your frames in that way.")
+    say(f"The graph itself takes {' and '.join(shapes)}.")
     say(f"ONNX Runtime and PyTorch differ by at most {difference:.1e}.")
     return difference
 

@@ -129,6 +129,7 @@ def _check_order(sequences: bool | None, runs: Sequence[Sequence[int]]) -> None:
     stacked = max(map(len, runs)) > 1
     if not (sequences and stacked):
         numbering = "mark their numbers with {frame}, as in 'clip/{frame}.png'"
+        numbering += " (--sequences is only for stacks and videos)"
         remedy = "add --sequences (sequences=True)" if stacked else numbering
         raise InputError(
             f"This model uses earlier frames. If these frames run in time, {remedy}. "

@@ -33,7 +33,7 @@ def time_in_turns(
     device: str = "auto",
     say: Callable[[str], None] = lambda line: None,
 ) -> list[Path]:
-    """Time the rows of each board in turns, so that a gap of a fifth in latency can be ranked.
+    """Time the rows of each board in turns, so that close latencies can be ranked.
 
     It takes the rows that were run on this hardware, and whose weights are still in the cache.
 

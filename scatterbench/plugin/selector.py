@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from scatterbench.errors import InputError, unknown
 from scatterbench.files import disguised
 from scatterbench.plugin.literals import split_outside_brackets
-from scatterbench.plugin.options import Option, Preset, Value, preset_values, spell
+from scatterbench.plugin.options import AID_OPTIONS, Option, Preset, Value, preset_values, spell
 
 LARGEST_GRID = 1000
 
@@ -40,6 +40,10 @@ class Selector:
     def expand(self, options: Mapping[str, Option], preset: Preset) -> list[dict[str, Value]]:
         """Every option's value, at each point of the grid."""
         for stranger in self.grid.keys() - options.keys():
+            if stranger in AID_OPTIONS and not AID_OPTIONS.keys() & options.keys():
+                raise InputError(
+                    f"{stranger} is for training in steps, and {self.name} takes none."
+                )
             raise unknown(f"option of {self.name}", stranger, options)
         missing = [n for n, option in options.items() if option.required and n not in self.grid]
         if missing:

@@ -9,15 +9,24 @@ from scatterbench.errors import InputError, unknown
 from scatterbench.ranking.board import Board, Row
 from scatterbench.ranking.ranks import ranks_on
 
+NUMBER = re.compile(r"(?<==)-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(?=,|$)")
+
 
 def matches(pattern: str, *names: str) -> bool:
     """`*` stands for any text and `?` for one letter. Brackets are plain, as labels have them."""
     expression = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
-    return any(re.fullmatch(expression, name) for name in names)
+    return any(re.fullmatch(expression, n) or _meaning(n) == _meaning(pattern) for n in names)
+
+
+def _meaning(selector: str) -> tuple[str, set[str]]:
+    """The same however the options are ordered, and their numbers written."""
+    name, _, options = selector.removesuffix("]").partition("[")
+    numbers_alike = NUMBER.sub(lambda number: repr(float(number[0])), options.replace(" ", ""))
+    return name, set(numbers_alike.split(","))
 
 
 def is_named(row: Row, pattern: str) -> bool:
-    return matches(pattern, row.name, row.method.label)
+    return matches(pattern, row.name, row.method.label, row.method.selector)
 
 
 def new_name(row: Row, rename: Mapping[str, str]) -> str:
@@ -47,7 +56,7 @@ def select_rows(
             raise InputError(f"The new name of {old} is empty.")
 
     def is_chosen(row: Row, patterns: Sequence[str] = patterns or ["*"]) -> bool:
-        return any(matches(p, row.name, row.method.label, new_name(row, rename)) for p in patterns)
+        return any(is_named(row, p) or matches(p, new_name(row, rename)) for p in patterns)
 
     for pattern in patterns:
         if not any(is_chosen(row, [pattern]) for row in rows):

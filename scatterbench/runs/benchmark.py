@@ -109,7 +109,7 @@ def run(
             12 GB, and otherwise "quick".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA if there is any.
         accelerate: False for plain PyTorch in float32 (docs/performance.md).
-        jobs: How many trainings run at once. By default, as many as pay (docs/running.md).
+        jobs: How many trainings run at once. By default, as many as save time (docs/running.md).
         max_minutes: Save and stop after this long. Unfinished runs have the status "stopped".
         force: Train, score and time again, even if the work is cached.
         reuse: Trust cached work without checking that the code still behaves as it did.

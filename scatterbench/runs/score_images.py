@@ -75,8 +75,8 @@ def score(
         say: Called with a line on each thing that was done to the frames.
 
     Returns:
-        With `targets`, a set as in a `Result`: `n`, `labels`, `scores` by image and a `summary` of
-        each metric. With a `suite`, the `Run`.
+        With `targets`, a set as in a `Result`, with `n`, `labels`, `scores` by image and a
+        `summary` of each metric. With a `suite`, the `Run`.
 
     Raises:
         InputError: The frames cannot be read or paired, or their scale is unclear.

@@ -57,3 +57,8 @@ def test_a_label_selects_the_same_values_again(steps, rate, bias):
 def test_bad_selectors_name_the_cause(text, message):
     with pytest.raises(sb.InputError, match=message):
         expand(text)
+
+
+def test_a_training_aid_for_a_method_that_takes_no_steps_names_the_cause():
+    with pytest.raises(sb.InputError, match="ema is for training in steps, and m takes none"):
+        expand("m[ema=0.9]")

@@ -5,6 +5,7 @@ import pytest
 
 import made_up
 import scatterbench as sb
+from scatterbench.ranking.selection import matches
 from support import cli
 
 METHODS = {"net": 26, "net[steps=1]": 25.9, "nets": 24, "old": 20}
@@ -89,3 +90,17 @@ def test_a_notebook_gets_tables_in_which_text_stays_text(results):
     html = sb.leaderboard(results, rename={"net": "<i>x"})._repr_html_()
     assert "&lt;i&gt;x" in html
     assert "<b>26.00" in html
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("net[rate=1e-3, bend=0]", True),
+        ("net[bend=0.0,rate=0.001]", True),
+        ("net[bend=0]", False),
+        ("net[bend=1,rate=0.001]", False),
+        ("net", False),
+    ],
+)
+def test_a_row_is_found_by_its_options_as_they_were_typed(typed, found):
+    assert matches(typed, "net[bend=0.0,rate=0.001]") == found
