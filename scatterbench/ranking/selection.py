@@ -19,14 +19,14 @@ def matches(pattern: str, *names: str) -> bool:
 
 
 def _meaning(selector: str) -> tuple[str, set[str]]:
-    """The same however the options are ordered, and their numbers written."""
+    """The same with or without a file, and however its options are ordered and written."""
     name, _, options = selector.removesuffix("]").partition("[")
     numbers_alike = NUMBER.sub(lambda number: repr(float(number[0])), options.replace(" ", ""))
-    return name, set(numbers_alike.split(","))
+    return name.rpartition(".py:")[2], set(numbers_alike.split(","))
 
 
 def is_named(row: Row, pattern: str) -> bool:
-    return matches(pattern, row.name, row.method.label, row.method.selector)
+    return matches(pattern, row.name, row.method.label)
 
 
 def new_name(row: Row, rename: Mapping[str, str]) -> str:

@@ -96,7 +96,7 @@ def test_a_notebook_gets_tables_in_which_text_stays_text(results):
     ("typed", "found"),
     [
         ("net[rate=1e-3, bend=0]", True),
-        ("net[bend=0.0,rate=0.001]", True),
+        ("my/file.py:net[bend=0.0,rate=0.001]", True),
         ("net[bend=0]", False),
         ("net[bend=1,rate=0.001]", False),
         ("net", False),
