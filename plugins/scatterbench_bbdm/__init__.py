@@ -11,13 +11,6 @@ OPTIONS = {
         "Halve the learning rate when the loss stalls, or let it fall linearly to 0",
         choices=("plateau", "linear"),
     ),
-    "beta2": sb.Option(0.999, "Adam's β₂", quick=0.95, minimum=0, maximum=0.99999),
-    "times": sb.Option(
-        "uniform",
-        "Draw each training time freely, or spread a batch's evenly",
-        quick="stratified",
-        choices=("uniform", "stratified"),
-    ),
     "widths": sb.Option(
         "128-512-1024",
         "Channels of the three levels",
@@ -45,7 +38,6 @@ def scatterbench_methods() -> list[sb.MethodSpec]:
     return [
         sb.MethodSpec(
             name="bbdm",
-            version="2",
             target="scatterbench_bbdm.method:BBDM",
             summary="A Brownian-bridge diffusion model in pixel space",
             citation="Li, Xue, Liu and Lai (2023), BBDM: Image-to-Image Translation with "

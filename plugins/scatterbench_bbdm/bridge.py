@@ -3,7 +3,6 @@
 import math
 from typing import TypeVar
 
-import torch
 from torch import Tensor
 
 LAST = 999
@@ -24,11 +23,6 @@ def variance(time: Time) -> Time:
 def offset(image: Tensor, speckle: Tensor, time: Tensor, noise: Tensor) -> Tensor:
     """x_t − x, which the network learns to predict."""
     return mix(time) * (speckle - image) + variance(time).sqrt() * noise
-
-
-def stratified(times: Tensor) -> Tensor:
-    """N uniform times, each moved into its own Nth of the range. Together they stay uniform."""
-    return (times + (LAST + 1) * torch.arange(len(times), device=times.device)) // len(times)
 
 
 def sampling_times(steps: int) -> list[int]:

@@ -30,15 +30,11 @@ class BBDM(sb.RandomMethod):
         plateau = PlateauSchedule(settings.train_steps).to(training.device)
         average = WeightAverage(self.parameters(), settings.train_steps).to(training.device)
         schedule = plateau.schedule if settings.schedule == "plateau" else sb.linear_decay
-        optimiser = training.optimiser(
-            self.parameters(), settings.learning_rate, (0.9, settings.beta2), schedule=schedule
-        )
+        optimiser = training.optimiser(self.parameters(), settings.learning_rate, schedule=schedule)
 
         def step(batch: sb.Batch) -> dict[str, Tensor]:
             speckle, image = map(self.grid.place_signed, batch)
             time = torch.randint(bridge.LAST + 1, (len(image),), device=image.device)
-            if settings.times == "stratified":
-                time = bridge.stratified(time)
             offset = bridge.offset(image, speckle, time.view(-1, 1, 1, 1), torch.randn_like(image))
             loss = functional.l1_loss(self.network(image + offset, time, speckle), offset)
             optimiser.minimise(loss)

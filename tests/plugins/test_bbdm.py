@@ -76,10 +76,3 @@ def test_the_average_copies_at_first_and_then_decays_by_0_995_in_8_steps():
             average.update()
     average.adopt()
     assert weight.item() == pytest.approx(0.995)
-
-
-@pytest.mark.parametrize("batch", [1, 3, 4])
-def test_stratified_times_give_every_time_the_same_chance(batch):
-    times = torch.stack([bridge.stratified(torch.full((batch,), time)) for time in range(1000)])
-    assert times.flatten().bincount().tolist() == [batch] * 1000
-    assert (times[:, 0] <= 1000 / batch).all()
