@@ -32,7 +32,7 @@ import plain_dynaflownet
 # Method, preset, frame size and training steps.
 Case = tuple[str, str, tuple[int, int], int]
 
-NETWORKS = ("glimpse[path=local]", "glimpse[path=dense]", "pix2pix", "cyclegan", "bbdm")
+NETWORKS = ("glimpse[path=local]", "glimpse[path=dense]", "pix2pix", "cyclegan", "bbdm", "unet")
 CASES: list[Case] = [
     ("dynaflownet", "quick", (64, 64), 40),
     ("dynaflownet[steps=1]", "paper", (64, 64), 4),

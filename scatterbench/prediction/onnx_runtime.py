@@ -10,15 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from scatterbench.prediction.inspection import CallWatch, intensity_of
+from scatterbench.prediction.inspection import CallWatch, convolutions
 from scatterbench.prediction.sessions import open_session
 from scatterbench.training.acceleration import Acceleration
 
 OPSET = 18
 # Of the output's largest value: float32 rounding, as a sampler's steps can magnify it.
 TOLERANCE = 1e-3
-# Below this many multiply-adds a value, PyTorch takes a batch faster. So it does a stream's.
-THIN = 40
 # Work outside the networks is slight up to this many passes over a frame, for each of their calls.
 SLIGHT_PASSES = 64
 
@@ -106,7 +104,8 @@ class Runtime:
         values: int,
         is_stream: bool,
     ) -> None:
-        self._batches_in_torch = is_stream or (intensity_of(networks, probe) or THIN) < THIN
+        # On batches, ONNX Runtime's convolutions are often slower than even plain PyTorch's.
+        self._batches_in_torch = is_stream or bool(convolutions(networks))
         self._forwards = [RuntimeForward(network, acceleration) for network in networks]
         for network, forward in zip(networks, self._forwards, strict=True):
             network.forward = forward

@@ -13,10 +13,9 @@ from support import CPU
 
 
 class Watched(sb.Method):
-    def __init__(self, width, passes):
+    def __init__(self, network, passes):
         super().__init__(sb.Geometry((8, 8), (8, 8)))
-        sizes = (1, width), (width, width), (width, 1)
-        self.network = nn.Sequential(*(nn.Conv2d(*size, 3, padding=1) for size in sizes))
+        self.network = network
         self.passes, self.threads = passes, None
 
     def forward(self, speckle):
@@ -38,11 +37,13 @@ def test_a_lazy_layer_can_be_watched():
 
 
 @pytest.mark.parametrize(
-    ("width", "passes", "in_torch", "threads"), [(32, 1, 0, 1), (32, 100, 0, 2), (4, 1, 1, 2)]
+    ("convolutional", "passes", "in_torch", "threads"),
+    [(False, 1, 0, 1), (False, 100, 0, 2), (True, 1, 1, 2)],
 )
-def test_a_batch_takes_the_way_that_suits_it(width, passes, in_torch, threads):
+def test_a_batch_takes_the_way_that_suits_it(convolutional, passes, in_torch, threads):
     torch.manual_seed(0)
-    method, frames, calls = Watched(width, passes), torch.rand(4, 1, 8, 8), []
+    layer = nn.Conv2d(1, 1, 3, padding=1) if convolutional else nn.Linear(8, 8)
+    method, frames, calls = Watched(nn.Sequential(layer), passes), torch.rand(4, 1, 8, 8), []
     expected = method(frames).detach()
     with borrowing():
         torch.set_num_threads(2)
