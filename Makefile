@@ -2,10 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SMOKE := --method all --suite generalization --preset smoke --device cpu
-QUICK := $(BIN)/scatterbench run --preset quick --device cpu --jobs 1 --results leaderboards/submitted
-MIST := --suite fidelity --suite generalization --suite temporal
+QUICK := $(BIN)/scatterbench run --preset quick --device cpu --jobs 2 --results leaderboards/submitted
+methods = $(foreach name,$(1),--method '$(name)')
+suites = $(foreach name,$(1),--suite '$(name)')
+SEEDS := --seed 0 --seed 1 --seed 2
+MIST := $(call suites,fidelity generalization temporal)
 # Not `all`, which would put the suites of your own imports among the files to publish.
-BUILT_IN := $(MIST) --suite diffuser --suite fiber
+OTHER_MEDIA := $(call suites,diffuser fiber bent-fiber bent-fiber-live lensless)
+RANDOM := $(call methods,glimpse nafnet dynaflownet pix2pix unet bbdm cyclegan mlp speckle-correlation)
+ABLATIONS := $(call methods,ablation-a ablation-b ablation-c ablation-d)
+KNOW_THE_MEDIUM := $(call methods,wiener admm admm-unet phase-retrieval tracker)
+SWEPT := $(call methods,dynaflownet unet glimpse)
 
 .PHONY: demo test lint smoke gate baseline benchmarks gpu-check rows boards fresh-boards models reference
 
@@ -43,11 +50,17 @@ gpu-check: $(VENV)/.installed-dev
 
 # The reference rows take hours on an idle machine. Run it again to continue.
 rows: $(VENV)/.installed
-	$(QUICK) --method all $(BUILT_IN)
-	$(QUICK) --method dynaflownet --method glimpse $(MIST) --seed 1 --seed 2
-	$(QUICK) --method 'dynaflownet[steps=1|2|5]' --suite generalization --seed 0 --seed 1 --seed 2
+	$(QUICK) $(RANDOM) $(ABLATIONS) $(MIST) $(SEEDS)
+	$(QUICK) --method 'dynaflownet[steps=1|2|5]' --suite generalization $(SEEDS)
+	$(QUICK) --method ridge --method dehaze $(MIST) $(OTHER_MEDIA)
+	$(QUICK) $(RANDOM) $(KNOW_THE_MEDIUM) $(OTHER_MEDIA)
+	$(QUICK) $(ABLATIONS) --suite diffuser --suite fiber
 	$(QUICK) --method 'ridge[features=spectrum]' --suite diffuser
+	$(QUICK) --method glimpse-stream --suite temporal $(SEEDS)
+	$(QUICK) --method glimpse-stream --suite bent-fiber-live
+	$(QUICK) $(SWEPT) --suite fidelity --test-on 'fidelity[depth=1|4|8]' --test-on 'fidelity[photons=20|200]'
 	find leaderboards/submitted -name '*.png' -delete
+	find leaderboards/submitted -name '*.npz' \( ! -name '*-seed0-*' -o -path '*=*/*' \) -delete
 
 boards: $(VENV)/.installed
 	$(BIN)/python leaderboards/build.py

@@ -4,7 +4,7 @@ from scatterbench.plugin.hooks import hookimpl
 from scatterbench.plugin.specs import MetricSpec
 
 MODULE = "scatterbench.protocol.metrics"
-# As large as those of the least steady method on the reference boards, DynaFlowNet.
+# About those of DynaFlowNet and its ablations, the least steady methods on the mist.
 SEED_SPREADS = {
     "psnr": 0.2,
     **dict.fromkeys(("ssim", "ssim-gaussian"), 0.015),
