@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -87,15 +86,11 @@ def score_pairs(
 
         if not reconstruction_range and not limits and made.span()[0] < -0.5:
             check_not_signed(made, blocks())
+        scores = _score_blocks(blocks(), notes)
         sketches = Sketches()
         for row in range(len(wanted)):
             sketches.add(wanted.read(row))
-        # The metrics stay on this thread, since a plugin's need not be safe on another.
-        beside = ThreadPoolExecutor(1)
-        search = beside.submit(find_objects, pairs, wanted, sketches)
-        beside.shutdown(wait=False)  # An error or Ctrl-C should not wait for the search.
-        scores = _score_blocks(blocks(), notes)
-        objects = search.result()
+        objects = find_objects(pairs, wanted, sketches)
     labels = {
         "object": np.array([objects[pair.name] for pair in pairs]),
         "name": np.array([pair.name for pair in pairs]),

@@ -6,7 +6,6 @@ Distances are shares of the set's typical one, which a background common to all 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -23,8 +22,6 @@ Values = NDArray[Any]
 THUMBNAIL_SIDE, PROJECTION_SIDE, SEARCH_DIMENSIONS = 32, 16, 64
 # The search keeps this many neighbours of each frame, and the nearer half may be its copies.
 NEIGHBOURS, SEARCH_ROUNDS, BLOCK = 8, 8, 256
-# Each thread holds a block's working memory, some 30 MB.
-THREADS = 2
 # Distances, in typical ones, below which frames are the same to the eye, close, or worth a look.
 FAINT, CLOSE, RELATED = 0.025, 0.3, 0.6
 # Frames within reach are retakes if so little is left between them after a shift, or saturation.
@@ -142,14 +139,11 @@ class _Points:
 
     def map(self, measure: Callable[..., Values], *rows: Rows) -> Values:
         """Measure stacks of sketches, a stack for each list of rows, a block at a time."""
-
-        def block(start: int) -> Values:
+        measured = []
+        for start in range(0, rows[0].size or 1, BLOCK):
             parts = (part.flat[start : start + BLOCK].tolist() or [0] for part in rows)
             stacks = (np.array([self.sketches[row] for row in part], np.float32) for part in parts)
-            return measure(*stacks)
-
-        with ThreadPoolExecutor(THREADS) as pool:
-            measured = list(pool.map(block, range(0, rows[0].size or 1, BLOCK)))
+            measured.append(measure(*stacks))
         return np.concatenate(measured)[: rows[0].size]
 
     def distance(self, first: Rows, second: Rows) -> Values:
