@@ -238,5 +238,5 @@ def test_a_row_names_its_aids_and_stores_the_score_of_the_weights_that_it_kept(t
 
 @pytest.mark.parametrize("method", ["ridge[keep_best=true]", "unet[ema=2]", "unet[patience=-1]"])
 def test_an_aid_that_cannot_apply_is_refused(method):
-    with pytest.raises(sb.InputError, match=r"Unknown option|must be at"):
+    with pytest.raises(sb.InputError, match=r"ridge takes none|must be at"):
         run_toy(method, "fidelity")
