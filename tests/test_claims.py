@@ -118,5 +118,7 @@ def test_the_rank_correlations_follow_from_the_scores(simulated, measured):
     first, second = pccs(*simulated), measured()
     both = sorted(first.keys() & second.keys())
     rho = spearmanr([first[name] for name in both], [second[name] for name in both]).statistic
-    [line] = re.findall(rf"^\| `{simulated[0]}`, `{simulated[1]}` .*", page("real-speckle.md"), re.M)
+    [line] = re.findall(
+        rf"^\| `{simulated[0]}`, `{simulated[1]}` .*", page("real-speckle.md"), re.M
+    )
     assert line.endswith(f"| {len(both)} | {rho:.2f} |")
